@@ -1,0 +1,72 @@
+"""What the runtime asks of a domain. Domains match these protocols without importing them."""
+
+import sqlite3
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from backends import Ledger, Spec
+from gossip import Blobs, RecordStore, Slot
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a node lends its domain. All of it is the volunteer's choice, none the network's."""
+
+    author: str
+    folder: Path
+    database: sqlite3.Connection  # for the event loop's thread only
+    store: RecordStore  # to read; sharing goes through `Evolver.shared`
+    blobs: Blobs
+    ledger: Ledger
+    backend: Spec
+    seed: int
+    workers: int
+    max_disk: int
+    max_memory: int | None
+    rounds: int | None  # the folder's total, so that no call is started past it
+    calls: int | None  # a round's calls, if the volunteer overrides the experiment
+
+
+class Evolver(Protocol):
+    """One node's evolution. Its state lives in the database, so it resumes where it stopped."""
+
+    @property
+    def backend(self) -> str:
+        """What proposes this node's candidates, as peers may see it: no URL, path or key."""
+
+    @property
+    def rounds(self) -> int:
+        """The rounds finished in this folder."""
+
+    async def run_round(self) -> None:
+        """Take what peers sent from the store and finish one round.
+
+        Raises `backends.BudgetError` when a cap leaves no way to go on.
+        """
+
+    def shared(self) -> Mapping[str, bytes]:
+        """Payloads by slot, from committed state. The runtime publishes those that changed."""
+
+    def counts(self) -> Mapping[str, int]:
+        """Totals for the progress line: outcomes, and `received` and `novel` for peers' work."""
+
+    def standing(self) -> tuple[float, float]:
+        """This node's own QD score and coverage."""
+
+
+class Domain(Protocol):
+    """A domain under one experiment's settings."""
+
+    def slots(self) -> Mapping[str, Slot]:
+        """Every slot that an author may fill, `progress` aside."""
+
+    def evolve(self, resources: Resources) -> AbstractAsyncContextManager[Evolver]: ...
+
+    def summarise(self, store: RecordStore, cache: sqlite3.Connection) -> dict[str, Any]:
+        """The domain's part of the aggregate, as JSON: `reported`, `verified`, `refuted`, …"""
+
+    async def export(self, store: RecordStore, blobs: Blobs, folder: Path) -> list[Path]:
+        """Write the network's best work into `folder`, and name what was written."""

@@ -1,0 +1,5 @@
+"""The error that the command line reports without a traceback."""
+
+
+class UserError(Exception):
+    """A mistake that the user can mend. The message gives the cause and the remedy."""
