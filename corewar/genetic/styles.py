@@ -1,0 +1,110 @@
+"""Styles: priors over the parts of a single instruction, and over the kinds of edit.
+
+Every part is drawn on its own, so a style holds no warrior, no idiom, and not even one instruction.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from types import MappingProxyType
+
+from corewar.warrior import MODE_SYMBOLS, Mode, Modifier, Opcode
+
+
+class Edit(Enum):
+    OPCODE = auto()
+    MODIFIER = auto()
+    MODE = auto()
+    NUMBER = auto()
+    OPERAND = auto()
+    REPLACE = auto()
+    INSERT = auto()
+    DELETE = auto()
+    DUPLICATE = auto()
+    SWAP = auto()
+    CROSSOVER = auto()
+    START = auto()
+
+
+@dataclass(frozen=True)
+class Style:
+    """Each tuple is an urn: a value is in it as many times as its weight."""
+
+    description: str
+    opcodes: tuple[Opcode, ...]
+    modifiers: tuple[Modifier, ...]
+    modes: tuple[Mode, ...]
+    edits: tuple[Edit, ...]
+    near: float  # the share of numbers that point at a neighbouring instruction
+    lengths: tuple[int, int]  # the least and most instructions of a warrior made from nothing
+
+
+def _style(
+    description: str,
+    *,
+    opcodes: Mapping[str, int],
+    modes: Mapping[str, int],
+    edits: Mapping[str, int],
+    whole: int,
+    near: float,
+    lengths: tuple[int, int],
+) -> Style:
+    """What is not named has weight 1. `whole` is the weight of the .I modifier."""
+    # P-space lasts from one battle to the next, and so does nothing that a search could reward.
+    usable = [opcode for opcode in Opcode if opcode not in (Opcode.LDP, Opcode.STP)]
+    return Style(
+        description,
+        tuple(each for each in usable for _ in range(opcodes.get(each.name, 1))),
+        tuple(each for each in Modifier for _ in range(whole if each is Modifier.I else 1)),
+        tuple(each for each in Mode for _ in range(modes.get(MODE_SYMBOLS[each], 1))),
+        tuple(each for each in Edit for _ in range(edits.get(each.name, 1))),
+        near,
+        lengths,
+    )
+
+
+DEFAULT_STYLE = "balanced"
+
+STYLES: Mapping[str, Style] = MappingProxyType(
+    {
+        "balanced": _style(
+            "all kinds of code and of edit",
+            opcodes={"MOV": 30, "SPL": 22, "DJN": 6, "JMP": 4, "ADD": 4, "DAT": 3, "JMZ": 2},
+            modes={"$": 2},
+            edits={"NUMBER": 5, "MODE": 3, "OPERAND": 3, "INSERT": 3, "DELETE": 2, "CROSSOVER": 2},
+            whole=14,
+            near=0.6,
+            lengths=(3, 8),
+        ),
+        "replicator": _style(
+            "splits and copies through moving pointers; grows by duplication",
+            opcodes={"MOV": 70, "SPL": 70, "DJN": 6, "JMP": 4, "JMZ": 3},
+            modes={"$": 3, "@": 2, ">": 3, "}": 3, "<": 2, "{": 2},
+            edits={"NUMBER": 6, "MODE": 2, "OPERAND": 3, "INSERT": 4, "DUPLICATE": 3, "DELETE": 2},
+            whole=40,
+            near=0.7,
+            lengths=(4, 8),
+        ),
+        "bomber": _style(
+            "short loops of moves and arithmetic; tunes its constants",
+            opcodes={"MOV": 36, "SPL": 14, "ADD": 10, "SUB": 4, "DJN": 12, "JMP": 8, "DAT": 6},
+            modes={"$": 3, "#": 2, "@": 2, "<": 2, ">": 2},
+            edits={"NUMBER": 9, "MODE": 3, "OPERAND": 3, "INSERT": 2, "DELETE": 3},
+            whole=10,
+            near=0.6,
+            lengths=(3, 6),
+        ),
+        "scanner": _style(
+            "comparisons and conditional jumps; borrows blocks from other warriors",
+            opcodes={
+                **{"MOV": 26, "SPL": 12, "ADD": 8, "JMP": 6, "DAT": 4},
+                **{"JMZ": 12, "JMN": 4, "DJN": 8, "SEQ": 4, "SNE": 4},
+            },
+            modes={"$": 4, "#": 2, "@": 2, ">": 2},
+            edits={"NUMBER": 5, "MODE": 3, "OPERAND": 3, "INSERT": 3, "DELETE": 2, "CROSSOVER": 5},
+            whole=8,
+            near=0.65,
+            lengths=(4, 9),
+        ),
+    }
+)
