@@ -97,8 +97,16 @@ STYLES: Mapping[str, Style] = MappingProxyType(
         "scanner": _style(
             "comparisons and conditional jumps; borrows blocks from other warriors",
             opcodes={
-                **{"MOV": 26, "SPL": 12, "ADD": 8, "JMP": 6, "DAT": 4},
-                **{"JMZ": 12, "JMN": 4, "DJN": 8, "SEQ": 4, "SNE": 4},
+                "MOV": 26,
+                "SPL": 12,
+                "ADD": 8,
+                "JMP": 6,
+                "DAT": 4,
+                "JMZ": 12,
+                "JMN": 4,
+                "DJN": 8,
+                "SEQ": 4,
+                "SNE": 4,
             },
             modes={"$": 4, "#": 2, "@": 2, ">": 2},
             edits={"NUMBER": 5, "MODE": 3, "OPERAND": 3, "INSERT": 3, "DELETE": 2, "CROSSOVER": 5},
