@@ -1,0 +1,26 @@
+"""Signed records, their store, and blobs. `gossip.adapter` carries them over libp2p."""
+
+from gossip.address import parse_address
+from gossip.blobs import BlobRef, Blobs, LocalBlobs, blob_ref
+from gossip.codec import pack, unpack
+from gossip.errors import BlobError, NetworkError
+from gossip.identity import Identity
+from gossip.record import Record, Slot
+from gossip.store import RecordStore, read_records
+
+__all__ = [
+    "BlobError",
+    "BlobRef",
+    "Blobs",
+    "Identity",
+    "LocalBlobs",
+    "NetworkError",
+    "Record",
+    "RecordStore",
+    "Slot",
+    "blob_ref",
+    "pack",
+    "parse_address",
+    "read_records",
+    "unpack",
+]

@@ -1,0 +1,94 @@
+"""The multiaddresses that nodes use, read forgivingly and without libp2p."""
+
+import ipaddress
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+from gossip.errors import NetworkError
+from gossip.identity import key_of
+
+MAX_ADDRESS_LENGTH = 400
+
+_MULTIADDRESS = re.compile(
+    r"/(?P<kind>ip4|ip6|dns|dns4|dns6)/(?P<host>[^/]+)/tcp/(?P<port>\d{1,5})"
+    r"(?:/p2p/(?P<relay>[^/]+)/p2p-circuit(?=/p2p/))?(?:/p2p/(?P<peer>[^/]+))?/?",
+    re.ASCII,
+)
+_HOST_AND_PORT = re.compile(
+    r"(?:\[(?P<ip6>[^]]+)\]|(?P<host>[^:/]+)):(?P<port>\d{1,5})(?P<rest>/p2p/.*)?", re.ASCII
+)
+_HOST_NAME = re.compile(r"(?![\d.]+$)(\w[\w-]{0,62}\.)*\w[\w-]{0,62}\.?", re.ASCII)
+# Chat programs add quotes and brackets, and terminals break long lines.
+_WRAPPING = "\"'`<>,;.\u2018\u2019\u201c\u201d"
+_INVISIBLE = re.compile(r"[\s\u200b\ufeff]")
+
+
+@dataclass(frozen=True)
+class Address:
+    """A TCP endpoint, and the peer there; or, with `relay`, the relay there and a peer behind."""
+
+    kind: str
+    host: str
+    port: int
+    peer: str | None = None
+    relay: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Raises ValueError with the cause."""
+        match = _MULTIADDRESS.fullmatch(text) if len(text) <= MAX_ADDRESS_LENGTH else None
+        if not match:
+            raise ValueError("it is not in the form of one")
+        kind, host, port = match["kind"], match["host"], int(match["port"])
+        if port > 65535:
+            raise ValueError("ports end at 65535")
+        try:
+            for peer in filter(None, (match["peer"], match["relay"])):
+                key_of(peer)
+        except ValueError:
+            raise ValueError("its peer id is cut short or mistyped") from None
+        return cls(kind, _checked_host(kind, host), port, match["peer"], match["relay"])
+
+    @property
+    def ip(self) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+        return None if self.kind.startswith("dns") else ipaddress.ip_address(self.host)
+
+    @property
+    def first_hop(self) -> Self:
+        """Whom the socket leads to."""
+        return replace(self, peer=self.relay, relay=None) if self.relay else self
+
+    def __str__(self) -> str:
+        relay = f"/p2p/{self.relay}/p2p-circuit" if self.relay else ""
+        peer = f"/p2p/{self.peer}" if self.peer else ""
+        return f"/{self.kind}/{self.host}/tcp/{self.port}{relay}{peer}"
+
+
+def _checked_host(kind: str, host: str) -> str:
+    with suppress(ValueError):
+        if kind == "ip4":
+            return str(ipaddress.IPv4Address(host))
+        if kind == "ip6" and "%" not in host:
+            return str(ipaddress.IPv6Address(host))
+    if kind.startswith("dns") and _HOST_NAME.fullmatch(host):
+        return host
+    expected = {"ip4": "an IPv4 address", "ip6": "an IPv6 address"}.get(kind, "a host name")
+    raise ValueError(f"its host is not {expected}")
+
+
+def parse_address(text: str) -> str:
+    """A pasted multiaddress or HOST:PORT as a clean multiaddress. The /p2p/ID is optional."""
+    bare = _INVISIBLE.sub("", text).strip(_WRAPPING)
+    if short := _HOST_AND_PORT.fullmatch(bare):
+        host = short["ip6"] or short["host"]
+        kind = "ip6" if short["ip6"] else "ip4" if re.fullmatch(r"[\d.]+", host) else "dns"
+        bare = f"/{kind}/{host}/tcp/{short['port']}{short['rest'] or ''}"
+    try:
+        return str(Address.parse(bare))
+    except ValueError as error:
+        raise NetworkError(
+            f"{text[:MAX_ADDRESS_LENGTH]!r} is not a usable address: {error}. Copy the whole "
+            "address that the node printed, like /ip4/192.0.2.7/tcp/4001/p2p/12D3KooW..."
+        ) from None

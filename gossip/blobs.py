@@ -1,0 +1,231 @@
+"""Content-addressed files, too large for records.
+
+A blob's manifest is the SHA-256 of each of its chunks, and its id is the hash of its size and
+manifest. So whoever knows the id can check the manifest, and then each chunk as it arrives.
+"""
+
+import hashlib
+import os
+import sqlite3
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+from anyio import from_thread, to_thread
+
+from gossip.errors import BlobError, ProtocolError
+
+CHUNK_BYTES = 1 << 20
+HASH_BYTES = 32
+MAX_BLOB_BYTES = 1 << 40
+
+
+@dataclass(frozen=True)
+class BlobRef:
+    id: str
+    size: int
+
+    @property
+    def chunks(self) -> int:
+        return -(-self.size // CHUNK_BYTES)
+
+    def chunk_size(self, index: int) -> int:
+        return min(CHUNK_BYTES, self.size - index * CHUNK_BYTES)
+
+
+class Blobs(Protocol):
+    async def add(self, path: Path) -> BlobRef:
+        """Offer a file where it lies, now and after a restart. It must not change."""
+
+    def path(self, blob: str, /) -> Path | None:
+        """Where an offered blob lies, if it still does."""
+
+    def remove(self, blob: str, /) -> None:
+        """Stop offering a blob. Its file is the caller's to delete."""
+
+    async def fetch(self, ref: BlobRef, to: Path, holders: Sequence[str] = ()) -> None:
+        """Put a blob at `to`, whole or not at all, and offer it. `holders` are asked first.
+
+        Raises BlobError if nobody has it, and OSError if the disk is full. What has arrived stays
+        in `to` + ".part", from which the next fetch resumes.
+        """
+
+
+def blob_ref(path: Path) -> BlobRef:
+    return _describe(path, lambda: None)[0]
+
+
+def _describe(path: Path, between_chunks: Callable[[], None]) -> tuple[BlobRef, bytes]:
+    with path.open("rb") as file:
+        manifest = b"".join(_chunk_hashes(file, between_chunks))
+        return _ref_of(file.tell(), manifest), manifest
+
+
+def _chunk_hashes(file: BinaryIO, between_chunks: Callable[[], None]) -> Iterator[bytes]:
+    while chunk := file.read(CHUNK_BYTES):
+        between_chunks()
+        yield hashlib.sha256(chunk).digest()
+
+
+def _ref_of(size: int, manifest: bytes) -> BlobRef:
+    digest = hashlib.sha256(b"acdc-node/blob/1" + size.to_bytes(8, "big") + manifest)
+    return BlobRef(digest.hexdigest(), size)
+
+
+def _hash_at(manifest: bytes, index: int) -> bytes:
+    return manifest[index * HASH_BYTES : (index + 1) * HASH_BYTES]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A blob on this machine's disk."""
+
+    ref: BlobRef
+    path: Path
+    manifest: bytes
+
+    async def read(self, index: int) -> bytes | None:
+        """A chunk, or None if the file is gone or has changed: other bytes are never served."""
+        return await to_thread.run_sync(self._read, index)
+
+    def _read(self, index: int) -> bytes | None:
+        try:
+            with self.path.open("rb") as file:
+                file.seek(index * CHUNK_BYTES)
+                chunk = file.read(CHUNK_BYTES)
+        except OSError:
+            return None
+        return chunk if hashlib.sha256(chunk).digest() == _hash_at(self.manifest, index) else None
+
+
+class Download:
+    """A partial file that grows only by checked chunks, whoever supplies them."""
+
+    def __init__(self, ref: BlobRef, to: Path) -> None:
+        self.ref = ref
+        self.manifest: bytes | None = None
+        self.next_chunk = 0
+        self._to = to
+        self._part = to.with_name(to.name + ".part")
+
+    @property
+    def is_complete(self) -> bool:
+        return self.manifest is not None and self.next_chunk == self.ref.chunks
+
+    async def begin(self, manifest: bytes) -> None:
+        """Accept a manifest, and find how much an earlier attempt left."""
+        if _ref_of(self.ref.size, manifest) != self.ref:
+            raise ProtocolError("the manifest is not this blob's")
+        self.next_chunk = await to_thread.run_sync(self._keep_good_chunks, manifest)
+        self.manifest = manifest
+
+    def _keep_good_chunks(self, manifest: bytes) -> int:
+        self._part.parent.mkdir(parents=True, exist_ok=True)
+        with self._part.open("a+b") as file:
+            file.seek(0)
+            good = 0
+            for digest in _chunk_hashes(file, from_thread.check_cancelled):
+                if digest != _hash_at(manifest, good):
+                    break
+                good += 1
+            file.truncate(min(good * CHUNK_BYTES, self.ref.size))
+        return good
+
+    async def append(self, chunk: bytes) -> None:
+        await to_thread.run_sync(self._append, chunk)
+
+    def _append(self, chunk: bytes) -> None:
+        if hashlib.sha256(chunk).digest() != _hash_at(self.manifest or b"", self.next_chunk):
+            raise ProtocolError(f"chunk {self.next_chunk} is corrupt")
+        with self._part.open("ab") as file:
+            file.write(chunk)
+        self.next_chunk += 1
+
+    async def finish(self) -> None:
+        # Flushing gigabytes can take longer than Ctrl-C may.
+        await to_thread.run_sync(self._flush, abandon_on_cancel=True)
+        self._part.replace(self._to)
+
+    def _flush(self) -> None:
+        with self._part.open("ab") as file:
+            os.fsync(file.fileno())
+
+
+class LocalBlobs:
+    """The blobs on this machine. `ask_peers` carries on a download that they cannot complete."""
+
+    def __init__(
+        self,
+        database: sqlite3.Connection,
+        ask_peers: Callable[[Download, Sequence[str]], Awaitable[None]] | None = None,
+    ) -> None:
+        self._database = database
+        self._ask_peers = ask_peers
+        with database:
+            database.execute(
+                """CREATE TABLE IF NOT EXISTS blobs (path BLOB PRIMARY KEY, id TEXT NOT NULL,
+                size INTEGER NOT NULL, manifest BLOB NOT NULL)"""
+            )
+
+    async def add(self, path: Path) -> BlobRef:
+        ref, manifest = await to_thread.run_sync(
+            partial(_describe, path, from_thread.check_cancelled)
+        )
+        self._remember(Offer(ref, path, manifest))
+        return ref
+
+    def _remember(self, offer: Offer) -> None:
+        with self._database:
+            self._database.execute(
+                "INSERT OR REPLACE INTO blobs VALUES (?, ?, ?, ?)",
+                (os.fsencode(offer.path.absolute()), offer.ref.id, offer.ref.size, offer.manifest),
+            )
+
+    def offer(self, blob: str) -> Offer | None:
+        query = "SELECT path, size, manifest FROM blobs WHERE id = ? ORDER BY rowid DESC"
+        for name, size, manifest in self._database.execute(query, (blob,)).fetchall():
+            path = Path(os.fsdecode(name))
+            if path.is_file() and path.stat().st_size == size:
+                return Offer(BlobRef(blob, size), path, manifest)
+        return None
+
+    def path(self, blob: str, /) -> Path | None:
+        offer = self.offer(blob)
+        return offer.path if offer else None
+
+    def remove(self, blob: str, /) -> None:
+        with self._database:
+            self._database.execute("DELETE FROM blobs WHERE id = ?", (blob,))
+
+    def withdraw(self, offer: Offer) -> None:
+        """Stop offering one copy, which has changed."""
+        with self._database:
+            self._database.execute("DELETE FROM blobs WHERE path = ?", (os.fsencode(offer.path),))
+
+    async def fetch(self, ref: BlobRef, to: Path, holders: Sequence[str] = ()) -> None:
+        if not 0 <= ref.size <= MAX_BLOB_BYTES:
+            raise BlobError(f"No blob has {ref.size} bytes.")
+        download = Download(ref, to)
+        while not download.is_complete and (offer := self.offer(ref.id)) and offer.ref == ref:
+            if offer.path == to.absolute():  # noqa: ASYNC240 (touches no disk)
+                if await self.add(to) == ref:
+                    return
+            else:
+                await self._copy(offer, download)
+        if not download.is_complete and self._ask_peers:
+            await self._ask_peers(download, holders)
+        if not download.is_complete:
+            raise BlobError(f"Nobody within reach has the blob {ref.id[:12]!r}.")
+        await download.finish()
+        self._remember(Offer(ref, to, download.manifest or b""))
+
+    async def _copy(self, offer: Offer, download: Download) -> None:
+        await download.begin(offer.manifest)
+        while not download.is_complete:
+            chunk = await offer.read(download.next_chunk)
+            if chunk is None:
+                self.withdraw(offer)
+                return
+            await download.append(chunk)

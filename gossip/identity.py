@@ -1,0 +1,78 @@
+"""A node's Ed25519 key, and the libp2p peer id that contains its public half."""
+
+import os
+import tempfile
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+import base58
+from nacl.exceptions import BadSignatureError
+from nacl.signing import SigningKey, VerifyKey
+
+from gossip.errors import NetworkError
+
+KEY_BYTES = 32
+SIGNATURE_BYTES = 64
+_ID_LENGTH = 52
+# An identity multihash of 36 bytes, then the protobuf fields "type: Ed25519" and "32 bytes".
+_ID_PREFIX = bytes.fromhex("002408011220")
+
+
+@lru_cache(maxsize=8192)
+def id_of(key: bytes) -> str:
+    """Ids have one length and an ordered alphabet, so they sort as their keys do."""
+    return base58.b58encode(_ID_PREFIX + key).decode()
+
+
+@lru_cache(maxsize=8192)
+def key_of(peer: str) -> bytes:
+    """Raises ValueError for anything but an Ed25519 peer id."""
+    if len(peer) == _ID_LENGTH:
+        key = base58.b58decode(peer).removeprefix(_ID_PREFIX)
+        if len(key) == KEY_BYTES and id_of(key) == peer:
+            return key
+    raise ValueError("not an Ed25519 peer id")
+
+
+def is_signed_by(peer: str, message: bytes, signature: bytes) -> bool:
+    try:
+        VerifyKey(key_of(peer)).verify(message, signature)
+    except (BadSignatureError, ValueError):
+        return False
+    return True
+
+
+class Identity:
+    def __init__(self, seed: bytes) -> None:
+        self.seed = seed
+        self._key = SigningKey(seed)
+        self.id = id_of(bytes(self._key.verify_key))
+
+    @classmethod
+    def generate(cls) -> Self:
+        return cls(os.urandom(KEY_BYTES))
+
+    @classmethod
+    def load_or_create(cls, path: Path) -> Self:
+        if not path.exists():
+            _write_secret(path, os.urandom(KEY_BYTES).hex() + "\n")
+        try:
+            return cls(bytes.fromhex(path.read_text("ascii")))
+        except ValueError:
+            raise NetworkError(
+                f"The key file {path} is damaged. Restore it from a backup, or delete it to "
+                "start as a new author."
+            ) from None
+
+    def sign(self, message: bytes) -> bytes:
+        return self._key.sign(message).signature
+
+
+def _write_secret(path: Path, text: str) -> None:
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")  # mode 0600
+    with os.fdopen(descriptor, "w") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(descriptor)
+    Path(draft).replace(path)

@@ -1,0 +1,42 @@
+"""A base for what domains put inside records."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from gossip import pack, unpack
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("holds a control character")
+    return text
+
+
+LABEL_LENGTH = 200
+Label = Annotated[str, Field(max_length=LABEL_LENGTH), AfterValidator(_printable)]
+Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+def to_label(text: str) -> str:
+    """Any text as a `Label`: one short line that is safe to print."""
+    return "".join(each if each.isprintable() else " " for each in text[:LABEL_LENGTH])
+
+
+class Payload(BaseModel):
+    """Unknown keys are ignored, so that a later release may add some."""
+
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
+
+    def encode(self) -> bytes:
+        return pack(self.model_dump())
+
+    @classmethod
+    def decode(cls, payload: bytes) -> Self:
+        """Raises ValueError, which makes this fit to be a slot's check."""
+        try:
+            return cls.model_validate(unpack(payload))
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            raise ValueError(f"{cls.__name__} {first['loc']}: {first['msg']}") from None
