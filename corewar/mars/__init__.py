@@ -1,0 +1,21 @@
+"""The simulator: pMARS's results, and the fitness and measures of a candidate.
+
+Every function is thread-safe and releases the GIL. Numba is imported at the first battle.
+"""
+
+from corewar.mars.evaluation import Evaluation, MeasurePreset, evaluate
+from corewar.mars.matches import BattleResult, DuelResult, battle, duel, survivors, warm_up
+from corewar.mars.placement import capacity
+
+__all__ = [
+    "BattleResult",
+    "DuelResult",
+    "Evaluation",
+    "MeasurePreset",
+    "battle",
+    "capacity",
+    "duel",
+    "evaluate",
+    "survivors",
+    "warm_up",
+]

@@ -1,0 +1,110 @@
+"""Arithmetic that writes LLVM IR: `a + b` emits an addition and names its result."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from llvmlite import ir  # type: ignore[import-untyped]
+
+WORD = ir.IntType(64)
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """An unsigned 64-bit number, or the truth of a comparison, known when the code runs."""
+
+    emit: "Emitter"
+    llvm: Any
+
+    def _apply(self, operation: str, other: "Value | int") -> "Value":
+        build = getattr(self.emit.builder, operation)
+        return Value(self.emit, build(self.llvm, self.emit.word(other)))
+
+    def _compare(self, relation: str, other: "Value | int") -> "Value":
+        truth = self.emit.builder.icmp_unsigned(relation, self.llvm, self.emit.word(other))
+        return Value(self.emit, truth)
+
+    def __add__(self, other: "Value | int") -> "Value":
+        return self._apply("add", other)
+
+    def __sub__(self, other: "Value | int") -> "Value":
+        return self._apply("sub", other)
+
+    def __mul__(self, other: "Value | int") -> "Value":
+        return self._apply("mul", other)
+
+    def __floordiv__(self, other: "Value | int") -> "Value":
+        return self._apply("udiv", other)
+
+    def __mod__(self, other: "Value | int") -> "Value":
+        return self._apply("urem", other)
+
+    def __and__(self, other: "Value | int") -> "Value":
+        return self._apply("and_", other)
+
+    def __or__(self, other: "Value | int") -> "Value":
+        return self._apply("or_", other)
+
+    def __rshift__(self, other: int) -> "Value":
+        return self._apply("lshr", other)
+
+    def __invert__(self) -> "Value":
+        return Value(self.emit, self.emit.builder.not_(self.llvm))
+
+    def __lt__(self, other: "Value | int") -> "Value":
+        return self._compare("<", other)
+
+    def equals(self, other: "Value | int") -> "Value":
+        return self._compare("==", other)
+
+    def __bool__(self) -> bool:
+        raise TypeError("this value is not known yet; use Emitter.select or Emitter.when")
+
+
+class Emitter:
+    """Writes the body of one function. Addresses are plain numbers."""
+
+    def __init__(self, function: Any) -> None:
+        self.builder = ir.IRBuilder(function.append_basic_block())
+        self.arguments = [Value(self, argument) for argument in function.args]
+
+    def word(self, value: Value | int) -> Any:
+        return value.llvm if isinstance(value, Value) else WORD(int(value))
+
+    def load(self, address: Value, size: int) -> Value:
+        pointer = self.builder.inttoptr(address.llvm, ir.IntType(8 * size).as_pointer())
+        return Value(self, self.builder.zext(self.builder.load(pointer), WORD))
+
+    def store(self, address: Value, size: int, value: Value | int) -> None:
+        kind = ir.IntType(8 * size)
+        pointer = self.builder.inttoptr(address.llvm, kind.as_pointer())
+        self.builder.store(self.builder.trunc(self.word(value), kind), pointer)
+
+    def select(self, condition: Value, yes: Value | int, no: Value | int) -> Value:
+        """Choose without a branch: with warriors taking turns, the CPU would often guess wrong."""
+        chosen = self.builder.select(condition.llvm, self.word(yes), self.word(no))
+        chosen.set_metadata("unpredictable", self.builder.module.add_metadata([]))
+        return Value(self, chosen)
+
+    def when(self, condition: Value, *, likely: bool) -> AbstractContextManager[object]:
+        block: AbstractContextManager[object] = self.builder.if_then(condition.llvm, likely)
+        return block
+
+    def either(
+        self,
+        condition: Value,
+        yes: Callable[[], Sequence[Value]],
+        no: Callable[[], Sequence[Value]],
+    ) -> list[Value]:
+        """Branch, and give the values of the side that ran."""
+        sides = []
+        with self.builder.if_else(condition.llvm) as blocks:
+            for block, side in zip(blocks, (yes, no), strict=True):
+                with block:
+                    sides.append((side(), self.builder.block))
+        merged = [self.builder.phi(WORD) for _ in sides[0][0]]
+        for values, last_block in sides:
+            for phi, value in zip(merged, values, strict=True):
+                phi.add_incoming(value.llvm, last_block)
+        return [Value(self, phi) for phi in merged]

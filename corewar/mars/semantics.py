@@ -1,0 +1,264 @@
+"""What each instruction does: ICWS'94 as pMARS 0.9.2 reads it. There is no other copy.
+
+This code runs when the simulator is compiled, once for each variant, and writes that variant's
+machine code. Python's `if` and `for` decide at that time; `Value`s and `emit` act in the battle.
+
+Nothing is checked in the battle. It stays in bounds because every number in the core, in a queue or
+in P-space starts below the core size, and every operation here keeps it so.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from functools import reduce
+from typing import NamedTuple
+
+from corewar.mars.cells import (
+    ADDRESSING,
+    ADDRESSING_BITS,
+    CELL_BYTES,
+    Addressing,
+    Family,
+    Part,
+    Variant,
+)
+from corewar.mars.emitter import Emitter, Value
+from corewar.mars.seat import SLOT_BYTES, Seat
+from corewar.warrior import Mode, Modifier, Opcode
+
+# The fields that a modifier pairs up: (the A-operand's, the B-operand's).
+FIELDS = {
+    Modifier.A: [(Part.A, Part.A)],
+    Modifier.B: [(Part.B, Part.B)],
+    Modifier.AB: [(Part.A, Part.B)],
+    Modifier.BA: [(Part.B, Part.A)],
+    Modifier.F: [(Part.A, Part.A), (Part.B, Part.B)],
+    Modifier.X: [(Part.A, Part.B), (Part.B, Part.A)],
+    Modifier.I: [(Part.A, Part.A), (Part.B, Part.B)],
+}
+
+
+class Operand(NamedTuple):
+    """An address, and a copy of what it held when it was evaluated."""
+
+    address: Value
+    a: Value
+    b: Value
+    cell: Value
+
+    def field(self, part: Part) -> Value:
+        return self.a if part is Part.A else self.b
+
+
+class Turn:
+    """One instruction of one warrior. `die` writes the way out for when its last process ends."""
+
+    def __init__(
+        self,
+        emit: Emitter,
+        core: Value,
+        size: Value,
+        seat: Value,
+        clock: Value,
+        measuring: bool,
+        die: Callable[[], None],
+    ) -> None:
+        self.emit, self.core, self.size, self.seat, self.clock = emit, core, size, seat, clock
+        self.measuring, self.die = measuring, die
+
+    def execute(self, variant: Variant, address: Value) -> Value | None:
+        """Returns the address whose opcode and modes were overwritten, if there is one."""
+        current = self.copy(address)
+        self.mark(Seat.TOUCHED, address)
+        source = self.operand(current, Part.A, variant.a_mode)
+        target = self.operand(current, Part.B, variant.b_mode)
+        whole = variant.modifier is Modifier.I
+        pairs = [(source.field(a), target.field(b), b) for a, b in FIELDS[variant.modifier]]
+        following = self.following(address)
+
+        def jump_if(condition: Value) -> None:
+            self.queue(self.emit.select(condition, source.address, following))
+
+        def skip_if(condition: Value) -> None:
+            self.queue(self.wrap(following + self.emit.select(condition, 1, 0)))
+
+        def assign(result: Callable[[Value, Value], Value]) -> None:
+            for a, b, part in pairs:
+                self.write(target.address, part, result(a, b))
+            self.queue(following)
+
+        match variant.opcode:
+            case Opcode.DAT:
+                self.end_process()
+            case Opcode.NOP:
+                self.queue(following)
+            case Opcode.MOV if whole:
+                self.emit.store(self.locate(target.address), CELL_BYTES, source.cell)
+                self.mark(Seat.TOUCHED, target.address)
+                self.queue(following)
+                return target.address
+            case Opcode.MOV:
+                assign(lambda a, _: a)
+            case Opcode.ADD:
+                assign(lambda a, b: self.wrap(b + a))
+            case Opcode.SUB:
+                assign(lambda a, b: self.subtract(b, a))
+            case Opcode.MUL:
+                assign(lambda a, b: b * a % self.size)
+            case Opcode.DIV | Opcode.MOD:
+                # A zero divisor ends the process, but the other field is still divided.
+                for a, b, part in pairs:
+                    with self.emit.when(~a.equals(0), likely=True):
+                        result = b // a if variant.opcode is Opcode.DIV else b % a
+                        self.write(target.address, part, result)
+                survives = _all(~a.equals(0) for a, _, _ in pairs)
+                with self.emit.when(survives, likely=True):
+                    self.queue(following)
+                with self.emit.when(~survives, likely=False):
+                    self.end_process()
+            case Opcode.JMP:
+                self.queue(source.address)
+            case Opcode.JMZ:
+                jump_if(_all(b.equals(0) for _, b, _ in pairs))
+            case Opcode.JMN:
+                jump_if(~_all(b.equals(0) for _, b, _ in pairs))
+            case Opcode.DJN:
+                # The core is decremented as it is now, but the copy decides the jump.
+                for _, _, part in pairs:
+                    now = self.read(target.address, part)
+                    self.write(target.address, part, self.subtract(now, 1))
+                jump_if(~_all(b.equals(1) for _, b, _ in pairs))
+            case Opcode.SPL:
+                self.queue(following)
+                self.spawn(source.address)
+            case Opcode.SLT:
+                skip_if(_all(a < b for a, b, _ in pairs))
+            case Opcode.SEQ | Opcode.CMP | Opcode.SNE:
+                if whole:
+                    same = source.cell.equals(target.cell)
+                else:
+                    same = _all(a.equals(b) for a, b, _ in pairs)
+                skip_if(~same if variant.opcode is Opcode.SNE else same)
+            case Opcode.LDP:
+                assign(lambda a, _: self.emit.load(self.locate_private(a), SLOT_BYTES))
+            case Opcode.STP:
+                for a, b, _ in pairs:
+                    self.emit.store(self.locate_private(b), SLOT_BYTES, a)
+                self.queue(following)
+        return None
+
+    # Operands
+
+    def operand(self, current: Operand, part: Part, mode: Mode | Family) -> Operand:
+        if mode is Mode.IMMEDIATE:
+            return current
+        direct = self.wrap(current.address + current.field(part))
+        if mode is Mode.DIRECT:
+            return self.copy(direct)
+        if isinstance(mode, Mode):
+            return self.indirect(direct, int(ADDRESSING[mode]))
+        form = self.read(current.address, Part.FORM)
+        addressing = (form if part is Part.A else form >> ADDRESSING_BITS) & 2**ADDRESSING_BITS - 1
+        if mode is Family.INDIRECT:
+            return self.indirect(direct, addressing)
+        values = self.emit.either(
+            addressing < Addressing.INDIRECT,
+            lambda: self.emit.either(
+                addressing.equals(ADDRESSING[Mode.IMMEDIATE]),
+                lambda: current,
+                lambda: self.copy(direct),
+            ),
+            lambda: self.indirect(direct, addressing),
+        )
+        return Operand(*values)
+
+    def indirect(self, through: Value, addressing: Value | int) -> Operand:
+        """The target is copied after the pre-decrement and before the post-increment."""
+        decrement = addressing & Addressing.DECREMENT
+        increment = (addressing & Addressing.INCREMENT) // Addressing.INCREMENT
+        field = self.locate(through) + (addressing & Addressing.THROUGH_B)
+        offset = self.emit.load(field, SLOT_BYTES)
+        if isinstance(decrement, Value) or decrement:
+            offset = self.subtract(offset, decrement)
+            self.emit.store(field, SLOT_BYTES, offset)
+            self.mark(Seat.TOUCHED, through, decrement)
+        target = self.copy(self.wrap(through + offset))
+        if isinstance(increment, Value) or increment:
+            self.emit.store(field, SLOT_BYTES, self.wrap(offset + increment))
+            self.mark(Seat.TOUCHED, through, increment)
+        return target
+
+    # Arithmetic modulo the core size
+
+    def wrap(self, total: Value) -> Value:
+        """For a total below twice the size."""
+        return self.emit.select(total < self.size, total, total - self.size)
+
+    def subtract(self, number: Value, amount: Value | int) -> Value:
+        difference = number - amount
+        return self.emit.select(number < amount, difference + self.size, difference)
+
+    def following(self, address: Value) -> Value:
+        following = address + 1
+        return self.emit.select(following.equals(self.size), 0, following)
+
+    # Memory
+
+    def locate(self, address: Value) -> Value:
+        return self.core + address * CELL_BYTES
+
+    def read(self, address: Value, part: Part) -> Value:
+        return self.emit.load(self.locate(address) + part, SLOT_BYTES)
+
+    def copy(self, address: Value) -> Operand:
+        """LLVM drops the loads that the instruction doesn't use."""
+        cell = self.locate(address)
+        a, b = (self.emit.load(cell + part, SLOT_BYTES) for part in (Part.A, Part.B))
+        return Operand(address, a, b, self.emit.load(cell, CELL_BYTES))
+
+    def write(self, address: Value, part: Part, number: Value) -> None:
+        self.emit.store(self.locate(address) + part, SLOT_BYTES, number)
+        self.mark(Seat.TOUCHED, address)
+
+    def locate_private(self, number: Value) -> Value:
+        index = number % self.get(Seat.PSPACE_SIZE)
+        shareable = self.get(Seat.PSPACE) + index * SLOT_BYTES
+        return self.emit.select(index.equals(0), self.get(Seat.LAST_RESULT), shareable)
+
+    # The warrior
+
+    def get(self, word: Seat) -> Value:
+        return self.emit.load(self.seat + 8 * word, 8)
+
+    def set(self, word: Seat, value: Value) -> None:
+        self.emit.store(self.seat + 8 * word, 8, value)
+
+    def queue(self, address: Value) -> None:
+        self.emit.store(self.get(Seat.TAIL) + self.clock * SLOT_BYTES, SLOT_BYTES, address)
+        self.mark(Seat.QUEUED, address)
+
+    def spawn(self, address: Value) -> None:
+        """With no room the address is written past the queue's end, where it is never run."""
+        tail = self.get(Seat.TAIL)
+        spawned = self.emit.select(tail < self.get(Seat.FULL), 1, 0)
+        self.emit.store(tail + (self.clock + 1) * SLOT_BYTES, SLOT_BYTES, address)
+        self.set(Seat.TAIL, tail + spawned * SLOT_BYTES)
+        self.mark(Seat.QUEUED, address, spawned)
+        if self.measuring:
+            self.set(Seat.SPAWNED, self.get(Seat.SPAWNED) + spawned)
+
+    def end_process(self) -> None:
+        tail = self.get(Seat.TAIL) - SLOT_BYTES
+        self.set(Seat.TAIL, tail)
+        with self.emit.when(tail.equals(self.get(Seat.HEAD)), likely=False):
+            self.die()
+
+    def mark(self, marks: Seat, address: Value, flag: Value | int = 1) -> None:
+        if self.measuring:
+            byte = self.get(marks) + address
+            if isinstance(flag, Value):
+                flag |= self.emit.load(byte, 1)
+            self.emit.store(byte, 1, flag)
+
+
+def _all(conditions: Iterable[Value]) -> Value:
+    return reduce(operator.and_, conditions)
