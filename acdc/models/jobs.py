@@ -1,0 +1,119 @@
+"""The store's heavy work. Each function runs in a worker process, and may be killed midway."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acdc.models.errors import ModelError, UnavailableError
+from acdc.models.folders import write_config, write_tokenizer
+from acdc.models.shelf import MANIFEST, PATCH, WEIGHTS
+from acdc.models.values import Blob, Model, Recipe
+from gossip import blob_ref
+from operators.tensors.checkpoint import Checkpoint, write_index
+from operators.tensors.files import TensorSpec, has_layout
+
+if TYPE_CHECKING:
+    from operators.tensors.merging import Merge
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """What all children of one family have in common."""
+
+    template: Path
+    base: Path | None
+    shards: dict[str, list[TensorSpec]]
+
+
+def breed(
+    pattern: Pattern, recipe: Recipe, parents: tuple[Path, Path], device: str, stage: Path
+) -> Model:
+    merge = _merge(pattern, recipe, parents, device)
+    if recipe.needs_patch:
+        merge.write_patch(stage / PATCH)
+        recipe = recipe.model_copy(update={"patch": Blob.of(blob_ref(stage / PATCH))})
+    return _finish(pattern, _write_child(merge, pattern, recipe, stage), recipe, stage)
+
+
+def rebuild(
+    pattern: Pattern, model: Model, parents: tuple[Path, Path], device: str, stage: Path
+) -> Model:
+    merge = _merge(pattern, model.recipe, parents, device)
+    if _write_child(merge, pattern, model.recipe, stage) != model.id:
+        raise UnavailableError("its recipe gives other weights")
+    return _finish(pattern, model.id, model.recipe, stage)
+
+
+def accept(pattern: Pattern, model: Model, stage: Path) -> Model:
+    """Check downloaded weights before any library reads them."""
+    weights = stage / WEIGHTS
+    if not all(has_layout(weights / name, shard) for name, shard in pattern.shards.items()):
+        raise UnavailableError("its files do not hold a model of this experiment's shape")
+    write_index(weights, pattern.shards)
+    write_config(pattern.template, weights)
+    if Checkpoint(weights).hash() != model.id:
+        raise UnavailableError("its files hold other weights")
+    return _finish(pattern, model.id, model.recipe, stage, model.files)
+
+
+def export(source: Path, model: Model | None, model_id: str, stage: Path, to: Path) -> None:
+    if to.exists() and any(to.iterdir()):
+        if (to / "config.json").is_file() and Checkpoint(to).hash() == model_id:
+            return
+        raise ModelError(f"{to} is not empty. Export to a new folder.")
+    shutil.rmtree(stage, ignore_errors=True)
+    stage.mkdir(parents=True)
+    for file in source.iterdir():
+        shutil.copyfile(file, stage / file.name)
+    if model:
+        (stage / "recipe.json").write_text(model.recipe.model_dump_json(indent=2))
+    stage.replace(to)
+
+
+def gpu_memory() -> int:
+    """The free bytes on this worker's GPU."""
+    import torch
+
+    if not torch.cuda.is_available():
+        raise ModelError(
+            f"torch cannot use GPU {os.environ['CUDA_VISIBLE_DEVICES']}. Check --gpus against "
+            "nvidia-smi, and that torch is a CUDA build."
+        )
+    return torch.cuda.mem_get_info()[0]
+
+
+def _merge(pattern: Pattern, recipe: Recipe, parents: tuple[Path, Path], device: str) -> "Merge":
+    from operators.tensors.merging import Merge, Parents
+
+    first, second = map(Checkpoint, parents)
+    base = Checkpoint(pattern.base) if pattern.base else None
+    return Merge(Parents(first, second, Checkpoint(pattern.template), base), recipe, device)
+
+
+def _write_child(merge: "Merge", pattern: Pattern, recipe: Recipe, stage: Path) -> str:
+    import torch
+
+    shutil.rmtree(stage / WEIGHTS, ignore_errors=True)
+    (stage / WEIGHTS).mkdir()
+    patch = stage / PATCH if recipe.patch else None
+    try:
+        return merge.write_child(stage / WEIGHTS, patch, pattern.shards)
+    finally:
+        torch.cuda.empty_cache()  # vLLM or another worker may share the GPU
+
+
+def _finish(
+    pattern: Pattern, model_id: str, recipe: Recipe, stage: Path, files: tuple[Blob, ...] = ()
+) -> Model:
+    weights = stage / WEIGHTS
+    write_config(pattern.template, weights)
+    write_tokenizer(pattern.template, weights)
+    files = files or tuple(Blob.of(blob_ref(weights / name)) for name in pattern.shards)
+    model = Model(id=model_id, recipe=recipe, files=files)
+    (stage / MANIFEST).write_text(model.model_dump_json())
+    for path in [stage / MANIFEST, *weights.iterdir()]:
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+    return model

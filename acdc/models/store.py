@@ -1,0 +1,293 @@
+"""A node's models: seeds, its own children, and peers' models."""
+
+import importlib.util
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from weakref import WeakValueDictionary
+
+import anyio
+
+from acdc.models import jobs
+from acdc.models.errors import ModelError, UnavailableError
+from acdc.models.folders import explained
+from acdc.models.lineage import MAX_STEPS, near_ancestors, rebuild_steps
+from acdc.models.memory import fit_workers
+from acdc.models.seeds import Seeds, arrived
+from acdc.models.shelf import PATCH, WEIGHTS, Shelf, readable, size_of
+from acdc.models.values import Blob, Family, Model, Recipe
+from acdc.models.workers import Workers
+from gossip import BlobError, Blobs
+from operators.tensors import Breeding, Checkpoint, CheckpointError, MergeError, Variation
+from operators.tensors.checkpoint import plan_shards
+from operators.tensors.files import file_size
+from operators.tensors.patch import patch_layout
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Obtained:
+    way: Literal["held", "rebuilt", "downloaded"]
+    bytes_moved: int
+
+
+@dataclass
+class _Transfer:
+    holders: Sequence[str]
+    moved: int = field(default=0, init=False)
+
+
+class ModelStore:
+    """Owns `folder`. Call `obtain_seeds` first; the other calls may then overlap freely.
+
+    `memory_factor` is the memory that scoring takes for each stored byte of a model.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        family: Family,
+        breeding: Breeding,
+        blobs: Blobs,
+        workers: Workers,
+        *,
+        max_disk: int,
+        max_memory: int | None = None,
+        memory_factor: float = 2,
+    ) -> None:
+        self._base = family.base if breeding.crossover == "spherical" else None
+        if breeding.crossover == "spherical" and self._base is None:
+            raise ModelError("Spherical crossover needs a base model. Run init with --base-model.")
+        pins = {seed.id: seed for seed in family.seeds}
+        if self._base:
+            pins.setdefault(self._base.id, self._base)
+        self._family = family
+        self._breeding = breeding
+        self._blobs = blobs
+        self._workers = workers
+        self._max_memory = max_memory
+        self._memory_factor = memory_factor
+        self._seeds = Seeds(folder.absolute() / "seeds", list(pins.values()), blobs, workers)
+        self._shelf = Shelf(folder.absolute(), blobs, max_disk)
+        self._pattern: jobs.Pattern
+        self._seed_ids: frozenset[str] = frozenset()
+        self._in_use: Counter[str] = Counter()
+        self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return self._seed_ids | self._shelf.held
+
+    def __contains__(self, model_id: object) -> bool:
+        return model_id in self.ids
+
+    def folder(self, model_id: str) -> Path:
+        """A Hugging Face checkpoint, to be read only, which lasts until it is collected."""
+        if model_id in self._seed_ids:
+            return self._seeds.weights(model_id)
+        if model_id in self._shelf.held:
+            return self._shelf.weights(model_id)
+        raise KeyError(model_id)
+
+    @property
+    def disk_used(self) -> int:
+        return self._shelf.used
+
+    @property
+    def room(self) -> int:
+        """How many more children fit, under the cap and on the disk."""
+        return max(self._shelf.free, 0) // self._child_bytes(self._breeding.draw(0))
+
+    async def obtain_seeds(self, copies: Sequence[Path] = ()) -> None:
+        """Find or fetch the seeds. `copies` are the volunteer's own folders of some of them."""
+        largest = max(seed.weight_bytes for seed in self._family.seeds)
+        await fit_workers(self._workers, largest, self._memory_factor, self._max_memory)
+        with explained():
+            await self._shelf.open()
+            missing = await self._seeds.link_local_files(copies)
+            needed = self._seeds.size + sum(self._seeds.bytes_to_come(*each) for each in missing)
+            if needed + largest > self._shelf.max_disk:
+                raise ModelError(
+                    f"The seed models and one child need {readable(needed + largest)}, and "
+                    f"{readable(self._shelf.max_disk)} are allowed. Raise --max-disk."
+                )
+            await self._seeds.check_disk(missing)
+            for seed, file in missing:
+                await self._seeds.fetch(seed, file)
+            await self._seeds.prepare()
+            template = self._seeds.weights(self._family.ids[0])
+            base = self._seeds.weights(self._base.id) if self._base else None
+            self._pattern = jobs.Pattern(template, base, plan_shards(Checkpoint(template).layout))
+        self._shelf.seed_bytes = self._seeds.size
+        self._seed_ids = frozenset(self._family.ids)
+
+    async def breed(self, first: str, second: str, seed: int) -> Model:
+        """Cross two held models and mutate the result. Raises MergeError for a useless child."""
+        if not _has_torch():
+            raise ModelError("Breeding needs the local extra: pip install 'acdc-node[local]'")
+        recipe = Recipe(parents=(first, second), **dict(self._breeding.draw(seed)))
+        for model in map(self._shelf.known.__getitem__, self._shelf.held):
+            if model.recipe.model_copy(update={"patch": None}) == recipe:  # made before a crash
+                return model
+        parents = self.folder(first), self.folder(second)
+        with self._using(first, second), explained():
+            async with self._shelf.stage(self._child_bytes(recipe)) as stage:
+                async with self._workers.borrow() as worker:
+                    model = await worker.call(
+                        jobs.breed, self._pattern, recipe, parents, worker.device, stage
+                    )
+                if model.id in (first, second, *self._seed_ids):
+                    raise MergeError("the child is a copy of a parent or a seed")
+                with self._using(model.id):
+                    async with self._lock(model.id):
+                        if model.id not in self:
+                            await self._shelf.commit(stage, model)
+                        return self._shelf.known[model.id]
+
+    async def obtain(
+        self,
+        model: Model,
+        ancestors: Mapping[str, Model] | None = None,
+        holders: Sequence[str] = (),
+    ) -> Obtained:
+        """Rebuild a peer's model if that is possible and cheaper, and else download it."""
+        if model.id in self:
+            return Obtained("held", 0)
+        steps = rebuild_steps(model, self._shelf.known | dict(ancestors or {}), self)
+        transfer = _Transfer(holders)
+        parents = [parent for step in steps for parent in step.recipe.parents]
+        with self._using(model.id, *parents), explained():
+            if self._is_worth_rebuilding(steps):
+                try:
+                    for step in steps:
+                        await self._rebuild(step, transfer)
+                    return Obtained("rebuilt", transfer.moved)
+                except UnavailableError as error:
+                    logger.info("Cannot rebuild model %.12s, as %s", model.id, error)
+            try:
+                await self._download(model, transfer)
+            except UnavailableError as error:
+                raise UnavailableError(f"Model {model.id[:12]} is unavailable: {error}.") from None
+        return Obtained("downloaded", transfer.moved)
+
+    async def collect(
+        self, keep: Collection[str], spare: Sequence[str] = (), room: int = 0
+    ) -> None:
+        """Delete all but the seeds, `keep`, and as much of `spare` as leaves `room` children.
+
+        Space that remains goes to the patches of near ancestors, so that peers can still rebuild.
+        """
+        shelf, kept = self._shelf, set(keep)
+        with explained():
+            await shelf.drop_old_fetches()
+            for model_id in [*sorted(shelf.held.difference(spare)), *reversed(spare)]:
+                if model_id in spare and self.room >= room:
+                    break
+                if model_id in shelf.held - kept and not self._in_use[model_id]:
+                    await shelf.drop_weights(model_id)
+                    await self._drop_patches(room)
+            await self._drop_patches(room)
+
+    async def export(self, model_id: str, to: Path) -> None:
+        """Copy a held model to a new folder, whole or not at all."""
+        stage = to.with_name(f".{to.name}.part")
+        source, model = self.folder(model_id), self._shelf.known.get(model_id)
+        with self._using(model_id), explained():
+            try:
+                await self._workers.run(jobs.export, source, model, model_id, stage, to)
+            finally:
+                shutil.rmtree(stage, ignore_errors=True)
+
+    def _is_worth_rebuilding(self, steps: Sequence[Model]) -> bool:
+        if not steps or not _has_torch():
+            return False
+        patches = filter(None, (step.recipe.patch for step in steps))
+        to_move = sum(patch.size for patch in patches if not self._blobs.path(patch.id))
+        return len(steps) == 1 or (to_move < self._weight_bytes() and len(steps) <= self.room)
+
+    async def _rebuild(self, model: Model, transfer: _Transfer) -> None:
+        recipe = model.recipe
+        if (recipe.patch.size if recipe.patch else 0) != self._patch_bytes(recipe):
+            raise UnavailableError("its patch has the wrong size")
+        async with self._lock(model.id):
+            if model.id in self:
+                return
+            async with self._shelf.stage(self._child_bytes(recipe), model.id) as stage:
+                if recipe.patch:
+                    await self._fetch(recipe.patch, stage / PATCH, transfer)
+                parents = self.folder(recipe.parents[0]), self.folder(recipe.parents[1])
+                try:
+                    async with self._workers.borrow() as worker:
+                        built = await worker.call(
+                            jobs.rebuild, self._pattern, model, parents, worker.device, stage
+                        )
+                except (CheckpointError, MergeError) as error:
+                    raise UnavailableError(str(error)) from None
+                await self._shelf.commit(stage, built)
+
+    async def _download(self, model: Model, transfer: _Transfer) -> None:
+        shards = self._pattern.shards
+        if [file.size for file in model.files] != [file_size(shard) for shard in shards.values()]:
+            raise UnavailableError("its files have the wrong size")
+        async with self._lock(model.id):
+            if model.id in self:
+                return
+            async with self._shelf.stage(self._child_bytes(None), model.id) as stage:
+                for leftover in stage.glob(f"{PATCH}*"):
+                    leftover.unlink()
+                (stage / WEIGHTS).mkdir(exist_ok=True)
+                for name, file in zip(shards, model.files, strict=True):
+                    await self._fetch(file, stage / WEIGHTS / name, transfer)
+                await self._workers.run(jobs.accept, self._pattern, model, stage)
+                await self._shelf.commit(stage, model)
+
+    async def _fetch(self, blob: Blob, to: Path, transfer: _Transfer) -> None:
+        to_move = 0 if self._blobs.path(blob.id) else blob.size - arrived(to)
+        try:
+            await self._blobs.fetch(blob.ref, to, transfer.holders)
+        except BlobError:
+            raise UnavailableError(f"no peer within reach has its {to.name}") from None
+        transfer.moved += max(to_move, 0)
+
+    async def _drop_patches(self, room: int) -> None:
+        shelf, patch_bytes = self._shelf, self._patch_bytes(self._breeding.draw(0))
+        # Further back, the patches would together outweigh the weights.
+        depth = min(self._weight_bytes() // patch_bytes - 1, MAX_STEPS) if patch_bytes else 0
+        wanted = near_ancestors(shelf.held, shelf.known, depth)
+        for model_id in [*sorted(shelf.known.keys() - wanted), *reversed(wanted)]:
+            if model_id in wanted and self.room >= room:
+                break
+            if model_id in shelf.known.keys() - shelf.held and not self._in_use[model_id]:
+                await shelf.forget(model_id)
+
+    def _child_bytes(self, variation: Variation | None) -> int:
+        patch = self._patch_bytes(variation) if variation else 0
+        return self._weight_bytes() + patch + size_of(self._pattern.template)
+
+    def _weight_bytes(self) -> int:
+        return sum(map(file_size, self._pattern.shards.values()))
+
+    def _patch_bytes(self, variation: Variation) -> int:
+        layout = [spec for shard in self._pattern.shards.values() for spec in shard]
+        return file_size(patch_layout(layout, variation)) if variation.needs_patch else 0
+
+    def _lock(self, model_id: str) -> anyio.Lock:
+        return self._locks.setdefault(model_id, anyio.Lock())
+
+    @contextmanager
+    def _using(self, *ids: str) -> Iterator[None]:
+        self._in_use += Counter(ids)
+        try:
+            yield
+        finally:
+            self._in_use -= Counter(ids)
+
+
+def _has_torch() -> bool:
+    return importlib.util.find_spec("torch") is not None

@@ -1,0 +1,124 @@
+"""What experiments and records say of models. It comes from peers, so all of it is bounded."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from gossip import BlobRef
+from operators.tensors.settings import Value, Variation
+
+ModelId = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+# Beside weights, only these are ever fetched: nothing that a library would run or unpickle.
+TOKENIZER_FILES = (
+    "added_tokens.json",
+    "chat_template.jinja",
+    "merges.txt",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer.model",
+    "tokenizer_config.json",
+    "vocab.json",
+)
+SUPPORT_FILES = (
+    "config.json",
+    "generation_config.json",
+    "model.safetensors.index.json",
+    *TOKENIZER_FILES,
+)
+_WEIGHT_FILE = re.compile(r"[A-Za-z0-9][\w.-]{0,80}\.safetensors", re.ASCII)
+_HUB_NAME = re.compile(r"(?!.*(\.\.|--))\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_MAX_SUPPORT_BYTES = 64 * 2**20
+
+
+class Blob(Value):
+    id: str = Field(pattern=r"^[0-9a-f]{64}$")
+    size: int = Field(ge=0, le=2**40)
+
+    @classmethod
+    def of(cls, ref: BlobRef) -> "Blob":
+        return Blob(id=ref.id, size=ref.size)
+
+    @property
+    def ref(self) -> BlobRef:
+        return BlobRef(self.id, self.size)
+
+
+class SeedFile(Blob):
+    name: str = Field(max_length=100)
+
+    @property
+    def holds_weights(self) -> bool:
+        return self.name not in SUPPORT_FILES
+
+    @model_validator(mode="after")
+    def _is_harmless(self) -> Self:
+        if self.holds_weights and not _WEIGHT_FILE.fullmatch(self.name):
+            raise ValueError(f"{self.name!r} is not a config, tokenizer or safetensors file")
+        if not self.holds_weights and self.size > _MAX_SUPPORT_BYTES:
+            raise ValueError(f"{self.name} is too large")
+        return self
+
+
+class SeedModel(Value):
+    """A checkpoint pinned by hash. With no revision, `name` is a label and peers serve it."""
+
+    name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_./-]{0,199}$")
+    revision: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
+    id: ModelId
+    files: tuple[SeedFile, ...] = Field(max_length=256)
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum(file.size for file in self.files if file.holds_weights)
+
+    @field_validator("files")
+    @classmethod
+    def _make_a_checkpoint(cls, files: tuple[SeedFile, ...]) -> tuple[SeedFile, ...]:
+        names = {file.name.lower() for file in files}
+        if len(names) < len(files):
+            raise ValueError("a file is named twice")
+        if "config.json" not in names or not any(file.holds_weights for file in files):
+            raise ValueError("a model needs config.json and safetensors weights")
+        return files
+
+    @model_validator(mode="after")
+    def _names_no_path(self) -> Self:
+        if self.revision and not _HUB_NAME.fullmatch(self.name):
+            raise ValueError(f"{self.name!r} is not a hub name such as OWNER/MODEL")
+        if not self.revision and "/" in self.name:
+            raise ValueError(f"the hub model {self.name!r} needs a revision")
+        return self
+
+
+class Family(Value):
+    """Fine-tunes of one base. Children take the first seed's layout, config and tokenizer."""
+
+    seeds: tuple[SeedModel, ...] = Field(min_length=2, max_length=16)
+    base: SeedModel | None = None  # only spherical crossover reads it
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(seed.id for seed in self.seeds)
+
+    @model_validator(mode="after")
+    def _seeds_differ(self) -> Self:
+        if len(set(self.ids)) < len(self.ids):
+            raise ValueError("two seed models have the same weights")
+        return self
+
+
+class Recipe(Variation):
+    """All that a holder of the parents needs to make a child's exact bytes."""
+
+    parents: tuple[ModelId, ModelId]
+    patch: Blob | None = None
+
+
+class Model(Value):
+    """A bred model. Its id is the hash of its tensors."""
+
+    id: ModelId
+    recipe: Recipe
+    files: tuple[Blob, ...] = Field(min_length=1, max_length=64)

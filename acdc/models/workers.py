@@ -1,0 +1,135 @@
+"""The processes in which a node merges and runs models."""
+
+import os
+import pickle
+import sys
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar, TypeVarTuple, cast
+
+import anyio
+from anyio.abc import Process
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from acdc.models.errors import ModelError
+from acdc.models.worker_process import LENGTH_BYTES, frame
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+_COMMAND = "from acdc.models.worker_process import serve; serve()"
+_QUIET = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "TRANSFORMERS_VERBOSITY": "error"}
+_THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+class Worker:
+    """One process, started at its first call, and again after a call that was cancelled."""
+
+    def __init__(self, gpu: str | None, threads: int) -> None:
+        self.gpu = gpu
+        self.device = "cpu" if gpu is None else "cuda"
+        self.environment = {
+            # A node uses no GPU that it was not given.
+            "CUDA_VISIBLE_DEVICES": gpu or "",
+            **dict.fromkeys(_THREAD_SETTINGS, str(threads)),
+        }
+        self._process: Process | None = None
+
+    async def call(
+        self, function: Callable[[*Arguments], Result], *arguments: *Arguments
+    ) -> Result:
+        """Run a module-level function. Cancelling kills the process at once."""
+        try:
+            result, error = await self._exchange(frame((function, arguments)))
+        except (anyio.IncompleteRead, anyio.BrokenResourceError):
+            await self.stop()
+            raise ModelError(
+                "A worker process died, most likely for lack of memory. Use fewer --workers."
+            ) from None
+        except BaseException:
+            await self.stop()
+            raise
+        if error:
+            raise error
+        return cast(Result, result)
+
+    async def stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with suppress(ProcessLookupError):
+                process.kill()
+            with anyio.CancelScope(shield=True):
+                await process.aclose()
+
+    async def _exchange(self, call: bytes) -> tuple[object, Exception | None]:
+        if self._process is None or self._process.returncode is not None:
+            await self.stop()
+            path = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+            self._process = await anyio.open_process(
+                [sys.executable, "-P", "-c", _COMMAND],
+                stderr=None,
+                env=_QUIET | os.environ | self.environment | path,
+                start_new_session=True,  # Ctrl-C is the node's to handle
+            )
+        assert self._process.stdin and self._process.stdout
+        await self._process.stdin.send(call)
+        results = BufferedByteReceiveStream(self._process.stdout)
+        length = int.from_bytes(await results.receive_exactly(LENGTH_BYTES), "little")
+        result, error = pickle.loads(await results.receive_exactly(length))
+        return result, error
+
+
+class Workers:
+    """Lends workers in the order asked."""
+
+    def __init__(self, count: int, gpus: Sequence[str], per_gpu: int) -> None:
+        if count < 1 or per_gpu < 1:
+            raise ModelError("A node needs at least one worker.")
+        if len(set(gpus)) < len(gpus):
+            raise ModelError("Name each GPU once; several workers to a GPU is another option.")
+        self.gpus = tuple(gpus)
+        self.per_gpu = per_gpu
+        places: list[str | None] = [*gpus] * per_gpu or [None] * count
+        self._all = [Worker(gpu, threads=max(1, count // len(places))) for gpu in places]
+        self._idle = list(self._all)
+        self._limiter = anyio.CapacityLimiter(len(self._all))
+
+    @property
+    def size(self) -> int:
+        """How many calls run at once."""
+        return int(self._limiter.total_tokens)
+
+    def limit(self, size: int) -> None:
+        self._limiter.total_tokens = min(size, len(self._all))
+
+    @asynccontextmanager
+    async def borrow(self) -> AsyncIterator[Worker]:
+        async with self._limiter:
+            # The least busy GPU, and there the first worker: it is the likeliest to be warm.
+            idle_on = [worker.gpu for worker in self._idle].count
+            worker = min(self._idle, key=lambda w: (-idle_on(w.gpu), self._all.index(w)))
+            self._idle.remove(worker)
+            try:
+                yield worker
+            finally:
+                self._idle.append(worker)
+
+    async def run(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+        async with self.borrow() as worker:
+            return await worker.call(function, *arguments)
+
+    async def stop(self) -> None:
+        for worker in self._all:
+            await worker.stop()
+
+
+@asynccontextmanager
+async def open_workers(
+    count: int, gpus: Sequence[int | str] = (), per_gpu: int = 1
+) -> AsyncIterator[Workers]:
+    """`count` workers of one core each; or `per_gpu` to each GPU, which share `count` cores."""
+    workers = Workers(count, [str(gpu) for gpu in gpus], per_gpu)
+    try:
+        yield workers
+    finally:
+        await workers.stop()
