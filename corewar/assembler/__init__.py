@@ -1,6 +1,7 @@
 """An assembler for Redcode as pMARS 0.9.2 reads it. docs/redcode.md lists the differences."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from corewar.assembler.errors import RedcodeError
 from corewar.assembler.expression import Registers
@@ -11,23 +12,32 @@ from corewar.assembler.symbols import Symbols
 from corewar.rules import Rules
 from corewar.warrior import Warrior
 
-__all__ = ["RedcodeError", "assemble"]
+__all__ = ["ALONE", "Entry", "RedcodeError", "assemble"]
 
 _PMARS_VERSION = 92
+
+
+class Entry(NamedTuple):
+    """What a source can see of the battle that it is assembled for."""
+
+    warriors: int = 1
+    rounds: int = 1
+    seat: int = 0  # its place among the warriors
+
+
+ALONE = Entry()
 
 
 def assemble(
     source: str | bytes,
     rules: Rules,
     *,
-    warriors: int = 2,
-    rounds: int = 1,
+    entry: Entry = ALONE,
     warn: Callable[[RedcodeError], None] = lambda _: None,
 ) -> Warrior:
     """Assemble untrusted source, or raise RedcodeError.
 
-    `warriors` and `rounds` are what the source sees as WARRIORS and ROUNDS. `warn` is told of lines
-    that are passed over, as pMARS passes over them, though their author hardly meant that.
+    `warn` is told of lines that are passed over, as in pMARS, though their author hardly meant it.
     """
     lines, name, author = read_source(source)
     symbols = Symbols(
@@ -39,11 +49,12 @@ def assemble(
             "MINDISTANCE": rules.distance,
             "PSPACESIZE": rules.pspace_size,
             "VERSION": _PMARS_VERSION,
-            "WARRIORS": warriors,
-            "ROUNDS": rounds,
+            "WARRIORS": entry.warriors,
+            "ROUNDS": entry.rounds,
         }
     )
-    registers: Registers = {}
+    # pMARS's trial of its score formula leaves these two set for the first file that it reads.
+    registers: Registers = dict.fromkeys("sw", entry.warriors) if entry.seat == 0 else {}
     statements = Preprocessor(symbols, registers, rules.length, warn).run(lines)
     code, start, pin = encode(statements, symbols, registers, rules.core_size)
     return Warrior(code, start, name, author, pin)

@@ -68,6 +68,7 @@ class _Parser:
         self._registers = registers
         self._unread = [_END, *(each.replace(" ", "") for each in reversed(_TOKEN.findall(text)))]
         self._depth = 0
+        self._lost = ""
 
     def whole(self) -> int:
         value = self._group()
@@ -111,7 +112,8 @@ class _Parser:
                     symbol, floor = following, strength
                     continue
             if resumed or following == "==":
-                raise self._error(f"pMARS needs brackets around what stands before '{following}'")
+                self._lost = following  # as pMARS loses it, which nearly always ends in an error
+                return left, None
             return left, following
 
     def _operator(self) -> str | None:
@@ -152,4 +154,6 @@ class _Parser:
         raise self._error(f"expected a number, not {token if token == _END else quote(token)}")
 
     def _error(self, cause: str) -> ExpressionError:
+        if self._lost:
+            cause = f"pMARS needs brackets around what stands before '{self._lost}'"
         return ExpressionError(f"syntax error in {quote(self._text)}: {cause}")

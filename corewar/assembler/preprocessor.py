@@ -107,7 +107,7 @@ class Preprocessor:
                     return outcome
             elif name in self._symbols.labels or name in self._symbols.counters:
                 self._warning(f"{quote(name)} is already defined, so this whole line is ignored")
-                return _Outcome.OTHER
+                return _Outcome.LABELS
             elif len(self._waiting) == MAX_LABELS:
                 raise RedcodeError(f"no opcode among {MAX_LABELS + 1} words; comments begin with ;")
             else:
@@ -186,9 +186,11 @@ class Preprocessor:
             while not self._ended and (line := cursor.peek()):
                 cursor.position += 1
                 outcome = self._read(line.text, cursor)
-        if outcome is _Outcome.STATEMENT and rest.strip(" "):
-            # pMARS has counted the instruction by now, so labels above it come out one too low.
-            operands = self._symbols.replace_known(rest, self._address, self._address)
+        if outcome is _Outcome.LABELS or self._skipped_blocks:
+            return outcome
+        # pMARS has counted the instruction by now, so labels above it come out one too low.
+        operands = self._replace(rest)
+        if outcome is _Outcome.STATEMENT:
             self._statements[-1].rest += " " * rest.startswith(" ") + operands
         return outcome
 
