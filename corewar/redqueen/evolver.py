@@ -1,0 +1,289 @@
+"""The Red Queen round of DRQ (arXiv 2601.03335), with DEI's exchange (arXiv 2605.27130).
+
+Invariant: between two awaits, the archive and the round's state are what the journal holds, and
+every elite's fitness is against the committed pool.
+"""
+
+import hashlib
+import logging
+import sqlite3
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Protocol
+
+import anyio
+
+from backends import BudgetError, Ledger, Spec
+from corewar.redqueen.arena import Arena, Scored
+from corewar.redqueen.attempt import DUPLICATE, Attempt, Operator, Request
+from corewar.redqueen.calls import Calls
+from corewar.redqueen.genetic_operator import GeneticOperator
+from corewar.redqueen.journal import Journal
+from corewar.redqueen.payloads import (
+    ARCHIVE,
+    CHAMPION,
+    PANEL,
+    Candidate,
+    Champion,
+    Entry,
+    PanelClaim,
+    Snapshot,
+)
+from corewar.redqueen.pool import choose_champions
+from corewar.redqueen.workers import Workers
+from corewar.warrior import Warrior
+from gossip import RecordStore
+from qd import Archive, Elite, Insertion, coverage, qd_score
+
+logger = logging.getLogger(__name__)
+
+BARREN_CALLS = 25  # in a row without a new warrior, before the user is told
+_POLISH_POLL_SECONDS = 0.05
+
+
+class Resources(Protocol):
+    @property
+    def author(self) -> str: ...
+    @property
+    def database(self) -> sqlite3.Connection: ...
+    @property
+    def store(self) -> RecordStore: ...
+    @property
+    def ledger(self) -> Ledger: ...
+    @property
+    def backend(self) -> Spec: ...
+    @property
+    def seed(self) -> int: ...
+    @property
+    def workers(self) -> int: ...
+    @property
+    def rounds(self) -> int | None: ...
+    @property
+    def calls(self) -> int | None: ...
+
+
+@dataclass(frozen=True)
+class _Trial:
+    in_pool: Elite[Scored]
+    on_panel: Elite[Scored] | None  # only of a candidate that may take its cell
+
+
+class RedQueen:
+    def __init__(
+        self, arena: Arena, operator: Operator, workers: Workers, resources: Resources, label: str
+    ) -> None:
+        self.backend = label
+        self._arena = arena
+        self._operator = operator
+        self._workers = workers
+        self._resources = resources
+        self._journal = Journal(resources.database)
+        self._state = self._journal.state()
+        self._archive = Archive(self._journal.elites())
+        self._opponents = self._with_starters(self._state.pool)
+        self._scored = {elite.id for elite in self._archive}  # against this pool
+        self._calls = Calls(operator, self._journal, resources.ledger.calls)
+        self._barren = 0
+        settings = arena.settings
+        usual = settings.calls if resources.backend.is_llm else settings.genetic_calls
+        self._round_calls = resources.calls or usual
+
+    @property
+    def rounds(self) -> int:
+        return self._state.finished
+
+    def counts(self) -> Mapping[str, int]:
+        return self._state.counts
+
+    def standing(self) -> tuple[float, float]:
+        return qd_score(self._archive), coverage(self._archive, self._arena.grid.size)
+
+    def shared(self) -> Mapping[str, bytes]:
+        entries = [
+            Entry(
+                cell=elite.cell,
+                fitness=elite.fitness,
+                id=elite.id,
+                author=elite.solution.candidate.author,
+                model=elite.solution.candidate.model,
+            )
+            for elite in self._archive
+        ]
+        kept = {s: p for s, p in self._journal.shared().items() if not self._is_outdone(s, p)}
+        return {**kept, ARCHIVE: Snapshot(entries=entries).encode()}
+
+    async def make_calls(self) -> None:
+        await self._calls.run(self._request)
+
+    async def polish(self, polisher: GeneticOperator, lane: int) -> None:
+        """Tune elites whenever a core is free and no reply is waiting for it."""
+        while True:
+            await anyio.sleep(_POLISH_POLL_SECONDS)
+            is_idle = self._workers.idle and not self._calls.backlog
+            if is_idle and self._state.open and self._archive:
+                tried = self._state.counts["polish tried"]
+                random = self._random(f"polish {tried} {lane}")
+                request = self._request_about(random, self._archive.sample(random))
+                self._calls.put(await polisher.polish(request))
+
+    async def run_round(self) -> None:
+        self._move_horizon()
+        if not self._state.open:
+            await self._open_round()
+        try:
+            while self._state.settled < self._round_calls:
+                self._move_horizon()
+                most = min(self._round_calls - self._state.settled, 4 * self._workers.count)
+                await self._settle_all(await self._calls.take(most))
+        except BudgetError:
+            # What was paid for is shared, though the round stays open for a higher cap.
+            if self._state.settled:
+                self._journal.share(self._state, self._champion())
+            raise
+        champion = self._champion()
+        self._state.finished += 1
+        self._state.open, self._state.settled = False, 0
+        self._journal.share(self._state, champion)
+
+    async def _open_round(self) -> None:
+        arena = self._arena
+        champions = choose_champions(
+            self._resources.store,
+            own_id=self._resources.author,
+            round_number=self._state.finished,
+            places=arena.settings.pool_size,
+            barred={warrior.id for warrior in (*arena.starting_opponents, *arena.panel)},
+        )
+        # Sorted, so that the same champions are the same pool, whatever their turns.
+        pool = [champions[each].code for each in sorted(champions)]
+        if pool != self._state.pool:
+            arrivals = [
+                candidate
+                for warrior_id, candidate in champions.items()
+                if candidate.author != self._resources.author
+                and not self._journal.has_fought(warrior_id)
+            ]
+            await self._change_pool(pool, arrivals)
+        self._state.open = True
+        self._journal.open_round(self._state, self._archive, champions)
+
+    async def _change_pool(self, pool: list[bytes], arrivals: Sequence[Candidate]) -> None:
+        opponents = self._with_starters(pool)
+        elites = [elite.solution.candidate for elite in self._archive]
+        scored = await self._workers.map(
+            lambda candidate: self._arena.score(candidate, opponents), [*elites, *arrivals]
+        )
+        archive = Archive(scored[: len(elites)])
+        novel = [arrival for arrival in scored[len(elites) :] if arrival.cell not in archive]
+        self._archive = Archive([*archive, *novel])
+        self._opponents, self._state.pool = opponents, pool
+        self._scored = {elite.id for elite in scored[: len(elites)] + novel}
+        self._state.counts.update(received=len(arrivals), novel=len(novel))
+
+    async def _settle_all(self, replies: Sequence[tuple[int, Attempt]]) -> None:
+        fresh: dict[int, Candidate] = {}
+        for number, attempt in replies:
+            if attempt.failure:
+                continue
+            candidate = Candidate(
+                code=attempt.code,
+                source=attempt.source,
+                author=self._resources.author,
+                operator=attempt.operator,
+                model=attempt.model,
+                parents=attempt.parents,
+            )
+            if candidate.id not in self._scored:
+                self._scored.add(candidate.id)
+                fresh[number] = candidate
+        trials = dict(
+            zip(fresh, await self._workers.map(self._try, [*fresh.values()]), strict=True)
+        )
+        for number, attempt in replies:
+            self._settle(number, attempt, trials.get(number))
+
+    def _try(self, candidate: Candidate) -> _Trial:
+        in_pool = self._arena.score(candidate, self._opponents)
+        if self._archive.judge(in_pool) is Insertion.NO_BETTER:
+            return _Trial(in_pool, None)
+        return _Trial(in_pool, self._arena.score(candidate, self._arena.panel))
+
+    def _settle(self, number: int, attempt: Attempt, trial: _Trial | None) -> None:
+        outcome = self._archive.add(trial.in_pool) if trial else attempt.failure or DUPLICATE
+        kept = outcome in (Insertion.NEW_CELL, Insertion.IMPROVED)
+        claim = self._claim(trial.on_panel) if trial and trial.on_panel and kept else {}
+        if attempt.is_call:
+            self._state.settled += 1
+            self._state.calls += 1
+            self._state.counts[outcome] += 1
+            self._watch_yield(attempt, outcome, is_new=trial is not None)
+        else:
+            self._state.counts.update({"polish tried": 1, "polish kept": int(kept)})
+        self._journal.settle(number, outcome, trial and trial.in_pool, kept, self._state, claim)
+
+    def _watch_yield(self, attempt: Attempt, outcome: str, *, is_new: bool) -> None:
+        self._barren = 0 if is_new else self._barren + 1
+        times, rest = divmod(self._barren, BARREN_CALLS)
+        if times.bit_count() == 1 and not rest:
+            logger.warning(
+                "%s gave no new valid warrior in its last %d calls (the last: %s). "
+                "Try a larger model, or raise max_tokens if replies are cut off.",
+                self._operator.label,
+                self._barren,
+                attempt.error or outcome,
+            )
+
+    def _claim(self, on_panel: Elite[Scored]) -> dict[str, bytes]:
+        slot = f"{PANEL}{on_panel.cell}"
+        best = self._journal.shared().get(slot)
+        if best and PanelClaim.decode(best).fitness >= on_panel.fitness:
+            return {}
+        claim = PanelClaim(candidate=on_panel.solution.candidate, fitness=on_panel.fitness)
+        return {slot: claim.encode()}
+
+    def _is_outdone(self, slot: str, payload: bytes) -> bool:
+        """A folder restored from a backup must not undo what its key has published since."""
+        record = self._resources.store.get(self._resources.author, slot)
+        if record is None or record.payload == payload:
+            return False
+        if slot.startswith(PANEL):
+            return PanelClaim.decode(record.payload).fitness >= PanelClaim.decode(payload).fitness
+        return Champion.decode(record.payload).round > Champion.decode(payload).round
+
+    def _champion(self) -> dict[str, bytes]:
+        if not self._archive:
+            return {}
+        best, number = self._archive.best(), self._state.finished
+        champion = Champion(candidate=best.solution.candidate, round=number, fitness=best.fitness)
+        return {f"{CHAMPION}{number % self._arena.settings.champion_ring}": champion.encode()}
+
+    def _move_horizon(self) -> None:
+        state, last_round = self._state, self._resources.rounds
+        round_end = state.calls + max(0, self._round_calls - state.settled)
+        horizon = state.calls + self._operator.concurrency
+        if self._operator.runs_ahead:
+            horizon += self._round_calls
+        else:
+            horizon = min(horizon, round_end) if state.open else state.calls
+        if last_round is not None:
+            horizon = min(
+                horizon, round_end + (last_round - state.finished - 1) * self._round_calls
+            )
+        self._calls.allow(horizon)
+
+    def _request(self, call: int) -> Request:
+        random = self._random(str(call))
+        is_new = not self._archive or random.random() < self._arena.settings.new_share
+        return self._request_about(random, None if is_new else self._archive.sample(random))
+
+    def _request_about(self, random: Random, parent: Elite[Scored] | None) -> Request:
+        return Request(random.getrandbits(63), parent, tuple(self._archive), self._opponents)
+
+    def _random(self, use: str) -> Random:
+        key = f"{self._resources.seed}/{self._resources.author}/{use}"
+        return Random(hashlib.sha256(key.encode()).digest())
+
+    def _with_starters(self, pool: Sequence[bytes]) -> tuple[Warrior, ...]:
+        champions = (Warrior.from_bytes(code, self._arena.rules) for code in pool)
+        return (*self._arena.starting_opponents, *champions)

@@ -1,0 +1,63 @@
+"""Published warriors as Redcode files."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from corewar.mars import duel
+from corewar.redqueen.arena import Arena
+from corewar.redqueen.payloads import CHAMPION, PANEL, Candidate, Champion, PanelClaim
+from gossip import RecordStore
+from qd import Elite
+
+# Each stage duels its entrants against every panel member: (entrants, rounds).
+_STAGES = ((500, 10), (20, 100))
+
+
+def write_warriors(
+    store: RecordStore, elites: Mapping[int, Elite[Candidate]], arena: Arena, folder: Path
+) -> list[Path]:
+    files = {
+        "cell-{}-{}.red".format(*arena.grid.coordinates(cell)): elite.solution
+        for cell, elite in elites.items()
+    }
+    if entrants := _entrants(store, elites.values()):
+        files = {"champion.red": _best_dueller(entrants, arena), **files}
+    for name, candidate in files.items():
+        (folder / name).write_text(_redcode(candidate, arena), encoding="utf-8")
+    return [folder / name for name in files]
+
+
+def _entrants(store: RecordStore, elites: Iterable[Elite[Candidate]]) -> list[Candidate]:
+    """The verified elites, then the latest champions, then the highest claims."""
+    champions = (Champion.decode(record.payload) for record in store.records(CHAMPION))
+    claims = (PanelClaim.decode(record.payload) for record in store.records(PANEL))
+    ordered = [
+        *(elite.solution for elite in elites),
+        *(each.candidate for each in sorted(champions, key=lambda each: -each.round)),
+        *(each.candidate for each in sorted(claims, key=lambda each: -each.fitness)),
+    ]
+    distinct: dict[str, Candidate] = {}
+    for candidate in ordered:
+        distinct.setdefault(candidate.id, candidate)
+    return list(distinct.values())
+
+
+def _best_dueller(entrants: list[Candidate], arena: Arena) -> Candidate:
+    def points(candidate: Candidate, rounds: int) -> int:
+        warrior, position = candidate.warrior(arena.rules), arena.rules.core_size // 2
+        results = (duel(warrior, each, arena.rules, rounds, position) for each in arena.panel)
+        return sum(3 * result.wins[0] + result.ties for result in results)
+
+    for places, rounds in _STAGES:
+        entrants = sorted(entrants[:places], key=lambda each: (-points(each, rounds), each.id))
+    return entrants[0]
+
+
+def _redcode(candidate: Candidate, arena: Arena) -> str:
+    # A stranger's comments could hold escape codes for the terminal of whoever prints the file.
+    lines = candidate.source.replace("\t", "    ").splitlines()
+    plain = "\n".join("".join(filter(str.isprintable, line)) for line in lines)
+    source = candidate.model_copy(update={"source": plain}).trusted_source(arena.rules)
+    origin = f"{candidate.operator} by {candidate.model} on node {candidate.author}"
+    # The full stop keeps a label that ends in a backslash from joining the next line.
+    return f"; Warrior {candidate.id}\n; From {origin}.\n{source.rstrip()}\n"

@@ -1,0 +1,91 @@
+"""What a Core War node publishes, and in which slots."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from corewar.redqueen.settings import MAX_CELLS, Settings, assemble_alone
+from corewar.rules import Rules
+from corewar.warrior import Warrior
+from gossip import Slot
+from gossip.payload import Count, Hash, Label, Payload
+
+CHAMPION = "champion/"
+PANEL = "panel/"
+ARCHIVE = "archive"
+
+MAX_SOURCE_BYTES = 8192
+_MAX_NOTES_BYTES = 4096  # a candidate's labels, parents and keys
+_MAX_ENTRY_BYTES = 1024
+
+Fitness = Annotated[float, Field(ge=0, le=1000)]
+
+
+class Candidate(Payload):
+    """A warrior and where it came from. The author is the node that bred it."""
+
+    code: bytes
+    source: str = Field(max_length=MAX_SOURCE_BYTES)  # empty if the listing says as much
+    author: Label
+    operator: Label
+    model: Label
+    parents: list[Hash] = Field(max_length=4)
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(self.code).hexdigest()
+
+    def warrior(self, rules: Rules) -> Warrior:
+        return Warrior.from_bytes(self.code, rules)
+
+    def trusted_source(self, rules: Rules) -> str:
+        """The source if it assembles to the code, and otherwise a listing."""
+        warrior = self.warrior(rules)
+        try:
+            if assemble_alone(self.source, rules) == warrior:
+                return self.source
+        except ValueError:
+            pass
+        return warrior.to_redcode(rules)
+
+
+class Champion(Payload):
+    candidate: Candidate
+    round: Count
+    fitness: Fitness
+
+
+class PanelClaim(Payload):
+    """The cell claimed is the slot's."""
+
+    candidate: Candidate
+    fitness: Fitness
+
+
+class Entry(Payload):
+    cell: Count
+    fitness: Fitness
+    id: Hash
+    author: Label
+    model: Label
+
+
+class Snapshot(Payload):
+    entries: list[Entry] = Field(max_length=MAX_CELLS)
+
+
+def slots(settings: Settings) -> Iterator[tuple[str, Slot]]:
+    rules, cells = settings.core(), settings.grid().size
+    warrior_bytes = 8 * rules.length + MAX_SOURCE_BYTES + _MAX_NOTES_BYTES
+
+    def check_snapshot(payload: bytes) -> None:
+        if any(entry.cell >= cells for entry in Snapshot.decode(payload).entries):
+            raise ValueError("a cell lies outside the grid")
+
+    champion = Slot(warrior_bytes, lambda data: Champion.decode(data).candidate.warrior(rules))
+    claim = Slot(warrior_bytes, lambda data: PanelClaim.decode(data).candidate.warrior(rules))
+    yield ARCHIVE, Slot(cells * _MAX_ENTRY_BYTES, check_snapshot)
+    yield from ((f"{CHAMPION}{place}", champion) for place in range(settings.champion_ring))
+    yield from ((f"{PANEL}{cell}", claim) for cell in range(cells))

@@ -1,0 +1,168 @@
+"""The `[corewar]` table of an experiment. It may come from a stranger, so all of it is bounded."""
+
+from importlib.resources import files
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from corewar.assembler import assemble
+from corewar.redqueen import prompts
+from corewar.rules import Rules
+from corewar.warrior import Warrior
+from qd import Grid
+
+# Raised whenever a fitness or a cell could change, so that honest nodes never refute each other.
+ENGINE = 1
+
+# One evaluation can't be interrupted, so its instructions are bounded: 60 times the presets'.
+MAX_EVALUATION_STEPS = 2_000_000_000
+MAX_CELLS = 256
+
+AXES = {
+    "dei": ("time-space product", "share of the core touched"),
+    "drq": ("processes spawned", "addresses executed"),
+}
+EDGES = {
+    "dei": [[1e3, 1e4, 1e5, 5e5, 2e6], [0.005, 0.02, 0.08, 0.25, 0.6]],
+    "drq": [[1.0, 10.0, 100.0, 1000.0, 10000.0], [10.0, 100.0, 500.0, 1000.0, 4000.0]],
+}
+
+_WARRIORS = files(__package__) / "warriors"
+Source = Annotated[str, Field(max_length=20_000)]
+
+
+def _default_panel() -> list[str]:
+    members = sorted((_WARRIORS / "panel").iterdir(), key=lambda member: member.name)
+    return [member.read_text(encoding="utf-8") for member in members]
+
+
+def _filling(*names: str) -> AfterValidator:
+    def check(template: str) -> str:
+        found = prompts.PLACEHOLDER.findall(template)
+        for name in found:
+            if name not in names:
+                raise ValueError(f"${{{name}}} is not one of: {', '.join(names) or 'none'}")
+        # Each one multiplies the length of what a volunteer pays to send.
+        if len(found) > 20 or found.count("source") > 1:
+            raise ValueError("has over 20 placeholders, or ${source} more than once")
+        return template
+
+    return AfterValidator(check)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class RulesTable(_Table):
+    core_size: int = 8000
+    cycles: int = 80000
+    processes: int = Field(8000, le=100_000)
+    length: int = 100
+    distance: int = 100
+
+
+class Prompts(_Table):
+    system: Annotated[Source, _filling(*RulesTable.model_fields)] = Field(
+        prompts.SYSTEM, description="Sent with every call. It may name any of the rules."
+    )
+    new: Annotated[Source, _filling()] = Field(
+        prompts.NEW, description="Asks for a warrior from nothing."
+    )
+    mutate: Annotated[Source, _filling("source")] = Field(
+        prompts.MUTATE, description="Asks for a variation of an elite."
+    )
+    feedback: Annotated[Source, _filling("fitness", "opponents", "measures")] = Field(
+        prompts.FEEDBACK, description="Follows `mutate` when `feedback` is on."
+    )
+    repair: Annotated[Source, _filling("error")] = Field(
+        prompts.REPAIR, description="Answers a warrior that doesn't assemble when `repair` is on."
+    )
+
+
+class Settings(_Table):
+    engine: int = Field(description="The version of the scoring code.")
+    seed: int = Field(1, ge=0, lt=2**31, description="Fixes where warriors are placed.")
+    battles: int = Field(20, ge=1, le=1000, description="Battles in one evaluation.")
+    battle: Literal["melee", "pairwise"] = Field(
+        "melee", description='"melee": all share one core. "pairwise": each opponent alone.'
+    )
+    measures: Literal["dei", "drq"] = Field("dei", description='The grid\'s axes: "dei" or "drq".')
+    edges: list[list[float]] = Field(
+        EDGES["dei"], min_length=2, max_length=2, description="The inner edges of the two axes."
+    )
+    calls: int = Field(62, ge=1, le=10_000, description="An LLM node's calls in a round.")
+    genetic_calls: int = Field(
+        100, ge=1, le=100_000, description="A genetic node's calls in a round."
+    )
+    new_share: float = Field(
+        0.1, ge=0, le=1, description="The share of calls that write a warrior from nothing."
+    )
+    pool_size: int = Field(20, ge=0, le=500, description="Champions in the opponent pool.")
+    champion_ring: int = Field(20, ge=1, le=100, description="Champions kept of each node.")
+    feedback: bool = Field(False, description="Tell the model how the parent fared.")
+    repair: bool = Field(False, description="Send an assembly error back once, as a counted call.")
+    opponents: list[Source] = Field(
+        default_factory=lambda: [(_WARRIORS / "imp.red").read_text(encoding="utf-8")],
+        min_length=1,
+        max_length=32,
+        description="Always in the pool.",
+    )
+    panel: list[Source] = Field(
+        default_factory=_default_panel,
+        min_length=1,
+        max_length=32,
+        description="The fixed opponents of the verified score. They never enter the pool.",
+    )
+    rules: RulesTable = Field(RulesTable(), description="The core, as in pMARS.")
+    prompts: Prompts = Prompts()
+
+    def core(self) -> Rules:
+        return Rules(**self.rules.model_dump())
+
+    def grid(self) -> Grid:
+        return Grid(tuple(map(tuple, self.edges)))
+
+    def warriors(self, key: Literal["opponents", "panel"]) -> tuple[Warrior, ...]:
+        warriors = []
+        for number, source in enumerate(getattr(self, key), 1):
+            try:
+                warriors.append(assemble_alone(source, self.core()))
+            except ValueError as error:
+                raise ValueError(f"warrior {number} of `{key}`: {error}") from None
+        return tuple(warriors)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.engine != ENGINE:
+            raise ValueError(
+                f"engine is {self.engine}, but this release scores with engine {ENGINE}; "
+                "install the release that the network runs"
+            )
+        if self.grid().size > MAX_CELLS:
+            raise ValueError(f"`edges` makes {self.grid().size} cells; the limit is {MAX_CELLS}")
+        rules = self.core()
+        opponents = max(len(self.opponents) + self.pool_size, len(self.panel))
+        if self.battle == "melee" and (opponents + 1) * rules.distance > rules.core_size:
+            raise ValueError(
+                f"{opponents + 1} warriors don't fit one core; "
+                'lower `pool_size`, shorten `panel`, or set battle = "pairwise"'
+            )
+        moving = opponents + 1 if self.battle == "melee" else 2 * opponents
+        if moving * rules.cycles * self.battles > MAX_EVALUATION_STEPS:
+            raise ValueError(
+                f"one evaluation could take over {MAX_EVALUATION_STEPS:,} instructions; "
+                "lower `battles`, `pool_size` or `rules.cycles`"
+            )
+        if set(self.warriors("opponents")) & set(self.warriors("panel")):
+            raise ValueError("a warrior is in both `opponents` and `panel`; keep the two apart")
+        return self
+
+
+def assemble_alone(source: str, rules: Rules) -> Warrior:
+    """The warrior just as peers would receive it: no name, and no PIN to share P-space by."""
+    return Warrior.from_bytes(assemble(source, rules).to_bytes(), rules)
+
+
+def preset(name: str) -> Settings:
+    return Settings.model_validate({"engine": ENGINE, "measures": name, "edges": EDGES[name]})

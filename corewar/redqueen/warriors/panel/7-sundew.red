@@ -1,0 +1,11 @@
+;name Sundew
+;strategy Vampire: scatters jumps into a pit, where captives split and clear the core.
+step    equ 1784
+drip    add.f   stride, lure
+        mov.i   lure, @lure
+        jmp     drip
+lure    jmp     pit-4, 4
+stride  dat     -step, step
+pit     spl     0
+        mov.i   100, <drip-1
+        jmp     pit
