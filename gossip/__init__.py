@@ -3,7 +3,7 @@
 from gossip.address import parse_address
 from gossip.blobs import BlobRef, Blobs, LocalBlobs, blob_ref
 from gossip.codec import pack, unpack
-from gossip.errors import BlobError, NetworkError
+from gossip.errors import BlobError, MismatchError, NetworkError, PortInUseError, UnreachableError
 from gossip.identity import Identity
 from gossip.record import Record, Slot
 from gossip.store import RecordStore, read_records
@@ -14,10 +14,13 @@ __all__ = [
     "Blobs",
     "Identity",
     "LocalBlobs",
+    "MismatchError",
     "NetworkError",
+    "PortInUseError",
     "Record",
     "RecordStore",
     "Slot",
+    "UnreachableError",
     "blob_ref",
     "pack",
     "parse_address",

@@ -117,7 +117,7 @@ class Download:
     async def begin(self, manifest: bytes) -> None:
         """Accept a manifest, and find how much an earlier attempt left."""
         if _ref_of(self.ref.size, manifest) != self.ref:
-            raise ProtocolError("the manifest is not this blob's")
+            raise ProtocolError("the manifest is not this blob's", "corrupt blob")
         self.next_chunk = await to_thread.run_sync(self._keep_good_chunks, manifest)
         self.manifest = manifest
 
@@ -138,7 +138,7 @@ class Download:
 
     def _append(self, chunk: bytes) -> None:
         if hashlib.sha256(chunk).digest() != _hash_at(self.manifest or b"", self.next_chunk):
-            raise ProtocolError(f"chunk {self.next_chunk} is corrupt")
+            raise ProtocolError(f"chunk {self.next_chunk} is corrupt", "corrupt blob")
         with self._part.open("ab") as file:
             file.write(chunk)
         self.next_chunk += 1

@@ -35,6 +35,10 @@ def key_of(peer: str) -> bytes:
     raise ValueError("not an Ed25519 peer id")
 
 
+def is_binary_id(data: bytes) -> bool:
+    return len(data) == len(_ID_PREFIX) + KEY_BYTES and data.startswith(_ID_PREFIX)
+
+
 def is_signed_by(peer: str, message: bytes, signature: bytes) -> bool:
     try:
         VerifyKey(key_of(peer)).verify(message, signature)

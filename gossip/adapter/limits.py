@@ -1,0 +1,87 @@
+"""What keeps one peer from ending a node or using it up."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+
+from gossip.errors import ProtocolError
+
+logger = logging.getLogger(__name__)
+
+PEER_FAULTS = (ConnectionError, TimeoutError, ProtocolError)
+
+
+class Allowance:
+    """A token bucket that may be overdrawn, since a cost is often known only afterwards."""
+
+    def __init__(self, rate: float, burst: float) -> None:
+        self._rate = rate
+        self._burst = burst
+        self._level = burst
+        self._updated = anyio.current_time()
+
+    def spend(self, amount: float) -> None:
+        now = anyio.current_time()
+        self._level = min(self._burst, self._level + (now - self._updated) * self._rate) - amount
+        self._updated = now
+
+    @property
+    def is_overdrawn(self) -> bool:
+        self.spend(0)
+        return self._level < 0
+
+    def take_one(self) -> bool:
+        if self.is_overdrawn:
+            return False
+        self.spend(1)
+        return True
+
+    async def recovered(self) -> None:
+        while self.is_overdrawn:  # noqa: ASYNC110 (time refills it, and others may spend meanwhile)
+            await anyio.sleep(-self._level / self._rate + 0.001)
+
+
+@contextmanager
+def metered(*allowances: Allowance) -> Iterator[None]:
+    """Charge the CPU seconds of a block that does not await."""
+    start = time.thread_time()
+    try:
+        yield
+    finally:
+        for allowance in allowances:
+            allowance.spend(time.thread_time() - start)
+
+
+class Supervisor:
+    """Where the failure of a stream or a connection stops, and is counted."""
+
+    def __init__(self, dropped: Counter[str]) -> None:
+        self.dropped = dropped
+        self._reported: set[type[Exception]] = set()
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001
+            self.note(error)
+
+    def note(self, error: Exception) -> None:
+        if isinstance(error, ExceptionGroup):
+            for inner in error.exceptions:
+                self.note(inner)
+            return
+        logger.debug("An exchange with a peer ended early", exc_info=error)
+        if isinstance(error, ProtocolError):
+            self.dropped[error.cause] += 1
+        elif isinstance(error, TimeoutError):
+            self.dropped["stalled"] += 1
+        elif not isinstance(error, ConnectionError):
+            self.dropped["local error"] += 1
+            if type(error) not in self._reported:
+                self._reported.add(type(error))
+                logger.warning("An exchange with a peer failed on this node: %.200r", error)

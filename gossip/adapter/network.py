@@ -1,0 +1,160 @@
+"""A node's place in the network: the parts of the adapter, wired together."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+import anyio
+
+from gossip.adapter import mdns
+from gossip.adapter.catching_up import CatchingUp
+from gossip.adapter.dialer import Dialer
+from gossip.adapter.greetings import Greetings
+from gossip.adapter.hints import Hints
+from gossip.adapter.host import Host, explained, open_host
+from gossip.adapter.limits import Supervisor
+from gossip.adapter.relay import RelayService
+from gossip.adapter.requests import Requests, ask
+from gossip.adapter.settings import NetworkSettings, own_address, peer_address
+from gossip.adapter.transfers import Transfers
+from gossip.address import Address
+from gossip.author import Author
+from gossip.blobs import Blobs
+from gossip.book import AddressBook
+from gossip.codec import MAX_BYTES
+from gossip.errors import MismatchError, NetworkError, ProtocolError
+from gossip.identity import Identity
+from gossip.scope import Scope
+from gossip.store import RecordStore
+
+
+class Network:
+    def __init__(
+        self, host: Host, store: RecordStore, experiment: bytes, database: sqlite3.Connection
+    ) -> None:
+        settings = host.settings
+        self._host = host
+        self._store = store
+        self._author = Author(host.local.identity, store)
+        self._book = AddressBook(
+            database, map(peer_address, settings.peers), settings.timing.redial
+        )
+        requests = Requests(host)
+        requests.answers["experiment"] = lambda _connection, _argument: experiment
+        self._greetings = Greetings(host, requests, self._book, store.experiment)
+        self._dialer = Dialer(host, requests, self._greetings, self._book)
+        self._hints = Hints(host, store)
+        self._catching_up = CatchingUp(host, requests, store)
+        self._greetings.on_joining += [self._hints.welcome, self._catching_up.welcome]
+        self.blobs: Blobs = Transfers(host, self._dialer, database).blobs
+        if settings.relay:
+            RelayService(host)
+
+    async def _start(self) -> None:
+        host = self._host
+        for text in host.settings.listen:
+            await host.listen(own_address(text))
+        for task in (self._dialer.keep_connected, self._hints.run, self._catching_up.run):
+            host.tasks.start_soon(task)
+        if host.settings.mdns:
+            host.tasks.start_soon(mdns.discover, host, self._book, self._store.experiment)
+
+    @property
+    def addresses(self) -> list[str]:
+        """Where others can dial this node, best first."""
+        return [str(each) for each in (*self._host.addresses, *self._greetings.relays.addresses)]
+
+    @property
+    def listen_addresses(self) -> list[str]:
+        return [str(address) for address in self._host.bound]
+
+    @property
+    def peers(self) -> list[str]:
+        return sorted({member.peer for member in self._host.members})
+
+    @property
+    def dropped(self) -> Mapping[str, int]:
+        """How often a peer's record, message, stream or connection was refused, by cause."""
+        return dict(self._store.dropped)
+
+    @property
+    def has_twin(self) -> bool:
+        self._author.look_for_twin()
+        return self._author.has_twin
+
+    def publish(self, payloads: Mapping[str, bytes]) -> None:
+        """Sign and store the payloads that changed. Peers hear of them soon; nothing waits."""
+        records = self._author.write(payloads)
+        if records and self._store.admits(self._host.id):
+            self._hints.publish(records)
+
+    async def connect(self, address: str) -> None:
+        """Raises UnreachableError or MismatchError, or NetworkError for a malformed address."""
+        await self._dialer.connect(peer_address(address))
+
+    async def catch_up(self) -> int:
+        """Swap records with every connected peer. Returns with how many that was completed."""
+        return await self._catching_up.with_everyone()
+
+
+@asynccontextmanager
+async def open_network(
+    settings: NetworkSettings,
+    identity: Identity,
+    store: RecordStore,
+    experiment: bytes,
+    database: sqlite3.Connection,
+) -> AsyncIterator[Network]:
+    """Listens at once, and dials in the background. Raises NetworkError if it cannot listen."""
+    async with open_host(settings, identity, Supervisor(store.dropped)) as host:
+        network = Network(host, store, experiment, database)
+        await network._start()
+        yield network
+
+
+async def fetch_experiment(settings: NetworkSettings, patience: float = 0.0) -> bytes:
+    """The experiment of the first of `settings.peers` to answer.
+
+    While they are only unreachable, they are tried again for `patience` seconds.
+    """
+    if not settings.peers:
+        raise NetworkError("There is no peer to fetch the experiment from. Give a node's address.")
+    deadline = anyio.current_time() + patience
+    addresses = [peer_address(text).first_hop for text in settings.peers]
+    failures: dict[Address, NetworkError] = {}
+    fetched: list[bytes] = []
+
+    async def persist(host: Host, address: Address) -> None:
+        while True:
+            try:
+                fetched.append(await _experiment_at(host, address))
+                attempts.cancel_scope.cancel()
+                return
+            except NetworkError as error:
+                failures[address] = error
+                if isinstance(error, MismatchError) or anyio.current_time() >= deadline:
+                    return
+            await anyio.sleep(0.5)
+
+    async with (
+        open_host(settings, Identity.generate(), Supervisor(Counter())) as host,
+        anyio.create_task_group() as attempts,
+    ):
+        for address in addresses:
+            attempts.start_soon(persist, host, address)
+    if not fetched:
+        raise failures[addresses[0]]
+    return fetched[0]
+
+
+async def _experiment_at(host: Host, address: Address) -> bytes:
+    connection = await host.dial(address, Scope.ANYTHING)
+    try:
+        with explained(address):
+            experiment = await ask(connection, "experiment", None, MAX_BYTES)
+            if not isinstance(experiment, bytes):
+                raise ProtocolError("not an experiment")
+            return experiment
+    finally:
+        connection.close()
