@@ -1,0 +1,73 @@
+"""A scientist that is no LLM: it varies the parameters of question templates."""
+
+from random import Random
+
+from acdc.scientist.interface import Commission, DiscardError, Scientist
+from acdc.scientist.settings import ScientistSettings
+from acdc.scientist.templates import TEMPLATES, TOP_LEVEL, Template
+from acdc.tasks import Grader, GradingSettings, Provenance, Task
+from backends import Ledger
+
+_DRAWS = 24
+
+
+class GeneticScientist(Scientist):
+    """A proposal depends on its arguments alone, and counts as one call that costs nothing."""
+
+    def __init__(self, settings: ScientistSettings, ledger: Ledger) -> None:
+        super().__init__(settings, "genetic", concurrency=1)
+        self._ledger = ledger
+        self._grader = Grader(GradingSettings())
+
+    async def _write(self, commission: Commission) -> Task:
+        self._ledger.count_free_call()
+        asked = {task.instruction for task in (*commission.archive, *commission.others)}
+        for _ in range(_DRAWS):
+            task = _instance(self._plan(commission), commission.rng)
+            if task.instruction not in asked and (await self._grader.validate(task)).valid:
+                return task
+        raise DiscardError("duplicate", "the template has no new question at this level")
+
+    def _plan(self, commission: Commission) -> Provenance:
+        rng, aim, origin = commission.rng, commission.aim, commission.parent.provenance
+        provenance = commission.provenance
+        template = TEMPLATES.get(origin.template or "")
+        level = 2 * (commission.parent.difficulty - 1) if origin.level is None else origin.level
+        if aim in ("harder", "easier"):
+            level += 1 if aim == "harder" else -1
+            if template and 0 <= level <= TOP_LEVEL:
+                return provenance.model_copy(update={"template": template.name, "level": level})
+            # No such step exists. A novel task at least leaves the parent in place.
+            provenance = provenance.model_copy(update={"adaptation": "novel"})
+        if provenance.adaptation == "initial":
+            level = self._settings.initial_level
+        choice = {
+            "template": rng.choice(_alternatives(template, related=aim != "unrelated")).name,
+            "level": rng.randint(0, max(0, min(level, TOP_LEVEL))),
+        }
+        return provenance.model_copy(update=choice)
+
+
+def _alternatives(template: Template | None, related: bool) -> list[Template]:
+    return [
+        other
+        for other in TEMPLATES.values()
+        if template is None
+        or (other is not template and (other.capability == template.capability) == related)
+    ]
+
+
+def _instance(provenance: Provenance, rng: Random) -> Task:
+    assert provenance.template is not None and provenance.level is not None
+    template, level = TEMPLATES[provenance.template], provenance.level
+    instruction, answer = template.make(rng, level)
+    return Task(
+        name=f"{template.name.capitalize()}, level {level}",
+        description=template.description,
+        capability=template.capability,
+        difficulty=1 + level // 2,
+        instruction=instruction,
+        reference=str(answer),
+        check=template.check,
+        provenance=provenance,
+    )

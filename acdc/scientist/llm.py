@@ -1,0 +1,182 @@
+"""The LLM scientist: draft a task, check that it is new, try it, revise it, validate it."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from acdc.scientist.drafts import Form
+from acdc.scientist.interface import Commission, DiscardError, Scientist
+from acdc.scientist.settings import ScientistSettings
+from acdc.scientist.similarity import SimilarityIndex, summary
+from acdc.tasks import SEED_TASKS, Grader, Task, subject_prompt
+from acdc.tasks.answers import without_thinking
+from acdc.tasks.judge import last_object, object_schema, tagged
+from acdc.tasks.task import one_line
+from backends import Backend, Embedder, Message, Prompt
+
+_RECENT_TASKS = 256
+_SHOWN_ATTEMPT = 2_000
+_REVIEW_FORMAT = (
+    'Reply in JSON with "review" (a sentence or two), "revision" (the whole task again, or null '
+    'to keep it) and "done" (true if the task is then ready).'
+)
+
+
+class LlmScientist(Scientist):
+    def __init__(
+        self,
+        settings: ScientistSettings,
+        backend: Backend,
+        grader: Grader,
+        embedder: Embedder | None = None,
+    ) -> None:
+        super().__init__(settings, backend.label, backend.concurrency)
+        self._backend = backend
+        self._grader = grader
+        self._index = SimilarityIndex(embedder)
+        # Proposals that are under way together are not yet in each other's archive.
+        self._recent: deque[Task] = deque(maxlen=_RECENT_TASKS)
+
+    async def _write(self, commission: Commission) -> Task:
+        settings = self._settings
+        form = Form(
+            judge=settings.judged_tasks and self._grader.judge is not None,
+            python=settings.python_tasks and self._grader.has_sandbox,
+        )
+        talk = _Conversation(self._backend, settings, form, commission.rng.getrandbits(31))
+        draft = await talk.say(self._request(commission, form), form.schema())
+        task, flaw = await self._examine(draft, form, commission)
+        for _ in range(settings.reflection_rounds):
+            feedback = await self._attempt(task) if task else f"That task is invalid: {flaw}."
+            review = await talk.review(feedback)
+            if isinstance(revision := review.get("revision"), dict):
+                task, flaw = await self._examine(revision, form, commission, approved=task)
+            if review.get("done") is True and (task or not revision):
+                break
+        else:
+            if task and settings.reflection_rounds:
+                raise DiscardError("unfinished", "the scientist never declared the task ready")
+        if task is None:
+            raise DiscardError("invalid", flaw)
+        _refuse_copy(task, self._recent)
+        self._recent.append(task)
+        return task
+
+    def _request(self, commission: Commission, form: Form) -> str:
+        parent, rate = commission.parent, commission.provenance.parent_pass_rate
+        parts = []
+        if commission.aim in ("related", "unrelated"):
+            others = [task for task in commission.others if task.id != parent.id]
+            shown = commission.rng.sample(others, min(len(others), self._settings.context_tasks))
+            if shown:
+                lines = (one_line(f"- {task.name}: {task.instruction}", 300) for task in shown)
+                parts.append("Questions that we have already:\n" + "\n".join(lines))
+        solved = "" if rate is None else f", which {rate:.0%} of models solve"
+        parts.append(f"An existing question{solved}:\n{form.show(parent)}")
+        parts.append(getattr(self._settings.prompts, commission.aim))
+        return "\n\n".join(parts)
+
+    async def _examine(
+        self,
+        draft: dict[str, Any],
+        form: Form,
+        commission: Commission,
+        approved: Task | None = None,
+    ) -> tuple[Task | None, str]:
+        """A valid, new task, or the flaw that reflection may mend. Raises DiscardError."""
+        try:
+            task = form.read(draft, commission.provenance)
+        except ValueError as error:
+            return None, str(error)
+        if approved and task.id == approved.id:
+            return task, ""
+        # A Python task is known by what it really asks, not by what its author says it does.
+        if task.code and (instruction := await self._grader.instruction(task)):
+            try:
+                task = form.read(draft | {"question": instruction}, commission.provenance)
+            except ValueError as error:
+                return None, str(error)
+        known = {each.id: each for each in (*commission.archive, *commission.others, *self._recent)}
+        _refuse_copy(task, [*known.values(), commission.parent, *SEED_TASKS])
+        validation = await self._grader.validate(task)
+        if validation.valid is None:
+            raise DiscardError("unknown", validation.reason)
+        if not validation.valid:
+            return None, validation.reason
+        if commission.aim in ("related", "unrelated"):
+            await self._require_novelty(task, list(known.values()))
+        return task, ""
+
+    async def _require_novelty(self, task: Task, known: Sequence[Task]) -> None:
+        settings = self._settings
+        nearest = await self._index.nearest(task, known, settings.novelty_neighbours)
+        close = [other for cosine, other in nearest if cosine >= settings.novelty_floor]
+        judge = self._grader.judge
+        if settings.novelty == "distance" or judge is None:
+            if close:
+                raise DiscardError("not novel", f"it is too like task {close[0].id[:8]}")
+        elif known:
+            # The first pool is judged against its nearest tasks, however far they are.
+            shown = (
+                [each for _, each in nearest] if task.provenance.adaptation == "initial" else close
+            )
+            parts = [tagged("proposed", summary(task))]
+            parts += [tagged("existing", summary(other)) for other in shown]
+            if not await judge.decide(settings.prompts.novelty, "\n".join(parts)):
+                raise DiscardError("not novel", "the judge did not find it new")
+
+    async def _attempt(self, task: Task) -> str:
+        """The scientist meets its task as a subject would, without the conversation."""
+        prompt = subject_prompt(task.instruction, self._grader.settings)
+        reply = await self._backend.complete(replace(prompt, max_tokens=self._settings.max_tokens))
+        passed = await self._grader.grade(task, reply.text)
+        verdict = {True: "It passed.", False: "It failed.", None: "It could not be scored."}[passed]
+        attempt = tagged("attempt", without_thinking(reply.text)[-_SHOWN_ATTEMPT:])
+        return f"Your own attempt at the task, without seeing its answer:\n{attempt}\n{verdict}"
+
+
+class _Conversation:
+    def __init__(
+        self, backend: Backend, settings: ScientistSettings, form: Form, seed: int
+    ) -> None:
+        self._backend = backend
+        self._settings = settings
+        self._form = form
+        self._seed = seed
+        self._messages: list[Message] = []
+
+    async def say(self, text: str, schema: dict[str, Any]) -> dict[str, Any]:
+        self._messages.append(Message("user", text))
+        reply = await self._backend.complete(
+            Prompt(
+                system=f"{self._settings.prompts.system}\n{self._form.explanation()}",
+                messages=tuple(self._messages),
+                json_schema=schema,
+                max_tokens=self._settings.max_tokens,
+                temperature=self._settings.temperature,
+                seed=self._seed,
+            )
+        )
+        fields = last_object(reply.text)
+        if fields.keys().isdisjoint(schema["properties"]):
+            causes = {"length": "was cut off", "refusal": "was a refusal", "stop": "held no task"}
+            raise DiscardError("unreadable", f"the reply {causes[reply.finish]}")
+        self._messages.append(Message("assistant", without_thinking(reply.text)))
+        return fields
+
+    async def review(self, feedback: str) -> dict[str, Any]:
+        schema = object_schema(
+            review={"type": "string", "maxLength": self._settings.max_tokens},
+            revision={"anyOf": [{"type": "null"}, self._form.schema()]},
+            done={"type": "boolean"},
+        )
+        request = f"{feedback}\n\n{self._settings.prompts.reflect}\n{_REVIEW_FORMAT}"
+        return await self.say(request, schema)
+
+
+def _refuse_copy(task: Task, known: Sequence[Task]) -> None:
+    wording = task.instruction.casefold().split()
+    for other in known:
+        if other.instruction.casefold().split() == wording:
+            raise DiscardError("duplicate", f"it asks the same as task {other.id[:8]}")

@@ -1,0 +1,143 @@
+"""Find the answer in a reply, and hold it against a reference.
+
+Replies are untrusted, so every pattern here runs in linear time on a bounded text.
+"""
+
+import re
+import unicodedata
+from fractions import Fraction
+
+MAX_REPLY = 32_000
+
+_BOXED = re.compile(r"\\boxed\s?\{")
+_HASHES = re.compile(r"(?:^|\s)#### ?([^#\n][^\n]*)\Z")
+_MARKER = re.compile(
+    r"\banswer[*_]{0,2} ?(?::|is\b:?)|^[#*_ ]{0,8}(?:final )?answer[*_]{0,2} ?$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_LEAD_IN = re.compile(r"=|: |\b(?:is|are|was|equals|be)\b")
+_SENTENCE_END = re.compile(r"[.!?](?:\s|$)")
+_FRACTION = re.compile(r"\\[dt]?frac\{(-?\d{1,40})\}\{(\d{1,40})\}")
+_NUMBER = re.compile(
+    r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3}){1,12}(?!\d)|\d{1,40}|(?=\.\d))"
+    r"(?:/[1-9]\d{0,39}|(?:\.\d{1,40})?(?:e[-+]?\d{1,2})?)(?!\d)",
+    re.ASCII,
+)
+_ALTERNATIVE = re.compile(r" ?(?:,|or|and) ?-?\d")
+_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
+_SPELLED = {word: Fraction(value) for value, word in enumerate(_NUMBER_WORDS.split())}
+_OPTION = re.compile(r"(?:^|(?<=\s))\(?([A-J])[).:] ")
+_LETTER = re.compile(r"(?<![\w'])([A-J])(?:(?=[).:,*]| or\b| and\b)|$)", re.MULTILINE)
+_DECORATION = " \t\n.!*_`'\"$\u2018\u2019\u201c\u201d"
+
+
+def without_thinking(reply: str) -> str:
+    """What follows a reasoning model's private part; nothing if that part never ends."""
+    return reply.rpartition("</think>")[2].partition("<think>")[0].strip()
+
+
+def final_answer(reply: str) -> str | None:
+    """The last box; else a last line after `####`; else all after the last answer marker."""
+    if boxes := list(_BOXED.finditer(reply)):
+        start, depth = boxes[-1].end(), 1
+        for brace in re.finditer("[{}]", reply[start:]):
+            depth += 1 if brace[0] == "{" else -1
+            if depth == 0:
+                return reply[start : start + brace.start()].strip()
+    # Anywhere but on the last line, four hash signs open a Markdown heading.
+    if hashes := _HASHES.search(reply.rstrip().rpartition("\n")[2]):
+        return hashes[1].strip()
+    if markers := list(_MARKER.finditer(reply)):
+        return reply[markers[-1].end() :].lstrip("*_").strip() or None
+    return None
+
+
+def matches_text(reply: str, reference: str) -> bool:
+    """Equal but for case, spacing, quotes and an article, alone or ending "… is ANSWER"."""
+    answer = final_answer(reply) or reply
+    line = _first_line(answer)
+    sentence = _SENTENCE_END.split(line, maxsplit=1)[0]
+    wanted = _plain(reference)
+    readings = (answer, line, sentence, _LEAD_IN.split(sentence)[-1])
+    return bool(wanted) and any(_plain(reading) == wanted for reading in readings)
+
+
+def matches_number(reply: str, reference: str) -> bool:
+    """Whole numbers must be equal; others may differ by 0.001, or by 0.1% below 1."""
+    wanted, given = read_number(reference), _stated_number(reply)
+    if wanted is None or given is None:
+        return False
+    tolerance = 0 if wanted.denominator == 1 else min(Fraction(1), abs(wanted)) / 1000
+    return abs(given - wanted) <= tolerance
+
+
+def matches_choice(reply: str, reference: str, instruction: str) -> bool:
+    """The reply picks one option, by its letter or by its text."""
+    choices = options(instruction)
+    answer = final_answer(reply)
+    stated = reply if answer is None else _first_line(answer)
+    picked = set(_LETTER.findall(stated)) & choices.keys()
+    if not picked:
+        picked = {
+            letter
+            for letter, text in choices.items()
+            if matches_text(stated, text) or _plain(stated).strip("()") == letter.lower()
+        }
+    return picked == {reference.strip()}
+
+
+def options(instruction: str) -> dict[str, str]:
+    """The options of a multiple-choice question: `A) …`, `(A) …` or `A. …`, lettered in order."""
+    marks: list[re.Match[str]] = []
+    for mark in _OPTION.finditer(instruction):
+        if mark[1] == chr(ord("A") + len(marks)):
+            marks.append(mark)
+    ends = [mark.start() for mark in marks[1:]] + [len(instruction)]
+    return {
+        mark[1]: _first_line(instruction[mark.end() : end]).rstrip(",; ")
+        for mark, end in zip(marks, ends, strict=False)
+    }
+
+
+def read_number(text: str) -> Fraction | None:
+    """The value of a text that is one number and nothing else."""
+    found = _NUMBER.fullmatch(_with_plain_numbers(text).strip())
+    return _value(found) if found else None
+
+
+def _stated_number(reply: str) -> Fraction | None:
+    answer = final_answer(reply)
+    text = _with_plain_numbers(reply if answer is None else _first_line(answer))
+    numbers = list(_NUMBER.finditer(text))
+    if not numbers:
+        spelled = [
+            _SPELLED[word] for word in re.findall("[a-z]+", text.lower()) if word in _SPELLED
+        ]
+        return spelled[-1] if spelled else None
+    if answer is None:
+        return _value(numbers[-1])
+    # In "3 + 4 = 7 (seven in all)" the answer is the first number after the working.
+    sentence = _SENTENCE_END.split(text.partition(" (")[0], maxsplit=1)[0]
+    number = _NUMBER.search(_LEAD_IN.split(sentence)[-1]) or numbers[0]
+    return None if _ALTERNATIVE.match(number.string, number.end()) else _value(number)
+
+
+def _value(number: re.Match[str]) -> Fraction:
+    return Fraction(number[0].replace(",", ""))
+
+
+def _with_plain_numbers(text: str) -> str:
+    return _FRACTION.sub(r"\1/\2", text).replace("\u2212", "-").replace("$", "").replace("{,}", ",")
+
+
+def _first_line(text: str) -> str:
+    """The first line with something on it; fences and display maths only wrap an answer."""
+    lines = (line.strip() for line in text.splitlines())
+    wrappers = ("", "$$", "\\[")
+    return next((line for line in lines if line not in wrappers and line[:3] != "```"), "")
+
+
+def _plain(text: str) -> str:
+    text = re.sub(r"\\text\{([^{}]*)\}", r"\1", unicodedata.normalize("NFKC", text))
+    text = " ".join(text.casefold().split()).strip(_DECORATION).replace(", ", ",")
+    return re.sub("^(?:the|an?) ", "", text).strip(_DECORATION)

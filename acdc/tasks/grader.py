@@ -1,0 +1,176 @@
+"""Ask, score and validate tasks with whatever this node has: a sandbox, a judge, or neither.
+
+A wrong reply, and a scorer that fails on a reply, count as False. What this node cannot tell
+(no sandbox, no judge, no budget, a broken sandbox) is None, and is never held against a model.
+"""
+
+import logging
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from acdc.tasks import answers
+from acdc.tasks.family import FORGERY_PROBES, Families, FamilyError
+from acdc.tasks.gibberish import looks_like_gibberish
+from acdc.tasks.judge import Judge, tagged
+from acdc.tasks.settings import GradingSettings
+from acdc.tasks.task import Task, one_line
+from backends import Backend, BudgetError, Message, Prompt
+from sandbox import Sandbox, SandboxError
+
+logger = logging.getLogger(__name__)
+
+_DUMMY = "I do not know."
+_GIBBERISH_SAMPLES = 3
+_GIBBERISH_EXCERPT = 1_500
+
+
+@dataclass(frozen=True)
+class Validation:
+    valid: bool | None  # None: this node cannot tell
+    reason: str = ""
+
+
+class _UnknownError(Exception):
+    """This node lacks what the task needs."""
+
+
+def subject_prompt(instruction: str, settings: GradingSettings) -> Prompt:
+    """What a model under test is asked."""
+    return Prompt(settings.subject_prompt, (Message("user", instruction),), temperature=0)
+
+
+class Grader:
+    def __init__(
+        self,
+        settings: GradingSettings,
+        sandbox: Sandbox | None = None,
+        judge: Backend | None = None,
+    ) -> None:
+        self.settings = settings
+        self._judge = Judge(judge, settings.judge_tokens) if judge else None
+        self._families = Families(sandbox, settings, self._mark) if sandbox else None
+
+    @property
+    def judge(self) -> Judge | None:
+        """The judge, while there is one and the budget lasts."""
+        return None if self._judge is None or self._judge.out_of_budget else self._judge
+
+    @property
+    def has_sandbox(self) -> bool:
+        return self._families is not None
+
+    def can_grade(self, task: Task) -> bool:
+        return (self.has_sandbox or task.check != "python") and (
+            self.judge is not None or not task.needs_judge
+        )
+
+    async def instruction(self, task: Task) -> str | None:
+        """What to ask, or None if this node cannot render it."""
+        try:
+            return await self._render(task)
+        except (FamilyError, _UnknownError, SandboxError) as error:
+            _log_failure(task, error)
+            return None
+
+    async def grade(self, task: Task, reply: str) -> bool | None:
+        try:
+            return await self._score(task, reply)
+        except FamilyError as error:
+            _log_failure(task, error)
+            return False
+        except (_UnknownError, SandboxError, BudgetError) as error:
+            _log_failure(task, error)
+            return None
+
+    async def validate(self, task: Task) -> Validation:
+        """Whether the reference passes, and replies that solve nothing fail."""
+        if not self.can_grade(task):
+            return Validation(None, "this node lacks the sandbox or judge that the task needs")
+        try:
+            flaw = _flaw_in_form(task) or await self._flaw_in_scoring(task)
+        except FamilyError as error:
+            flaw = str(error)
+        except (_UnknownError, SandboxError, BudgetError) as error:
+            _log_failure(task, error)
+            return Validation(None, str(error))
+        return Validation(not flaw, flaw)
+
+    async def is_gibberish(self, samples: Sequence[tuple[str, str]], seed: int) -> bool:
+        """Whether a model's (instruction, reply) pairs show it to be degenerate."""
+        if self.settings.gibberish == "off" or not samples:
+            return False
+        if self.settings.gibberish == "heuristic" or self.judge is None:
+            return looks_like_gibberish(samples)
+        shown = random.Random(seed).sample(samples, min(len(samples), _GIBBERISH_SAMPLES))
+        material = "\n".join(
+            tagged(tag, text[:_GIBBERISH_EXCERPT])
+            for sample in shown
+            for tag, text in zip(("task", "reply"), sample, strict=True)
+        )
+        try:
+            return await self.judge.decide(self.settings.gibberish_prompt, material) is False
+        except BudgetError:
+            return looks_like_gibberish(samples)
+
+    async def _flaw_in_scoring(self, task: Task) -> str:
+        instruction = await self._render(task)
+        dummies = FORGERY_PROBES if task.check == "python" else (_DUMMY,)
+        for dummy in dummies:
+            if await self._score(task, dummy):
+                return "a reply that solves nothing passes"
+        if task.check in ("exact", "number", "choice") and await self._score(task, instruction):
+            return "a reply that only repeats the question passes"
+        reference = task.reference if task.check == "python" else f"Answer: {task.reference}"
+        if task.reference and not await self._score(task, reference):
+            return "the reference answer fails the task's own check"
+        return ""
+
+    async def _render(self, task: Task) -> str:
+        return await self._sandboxed().render(task) if task.code else task.instruction
+
+    async def _score(self, task: Task, reply: str) -> bool:
+        reply = answers.without_thinking(reply)[-answers.MAX_REPLY :]
+        match task.check:
+            case "exact":
+                return answers.matches_text(reply, task.reference)
+            case "number":
+                return answers.matches_number(reply, task.reference)
+            case "choice":
+                return answers.matches_choice(reply, task.reference, task.instruction)
+            case "judge":
+                criterion = f"The reply agrees with this reference answer: {task.reference}"
+                return await self._mark(task.instruction, reply, [criterion])
+            case "python":
+                return await self._sandboxed().score(task, reply)
+
+    def _sandboxed(self) -> Families:
+        if self._families is None:
+            raise _UnknownError("this node has no sandbox")
+        return self._families
+
+    async def _mark(self, instruction: str, reply: str, criteria: Sequence[str]) -> bool:
+        if self.judge is None:
+            raise _UnknownError("this node has no judge, or no budget left for one")
+        if not reply.strip():
+            return False
+        parts = [tagged("task", instruction), tagged("reply", reply)]
+        parts += [tagged("criterion", criterion) for criterion in criteria]
+        return await self.judge.decide(self.settings.judge_prompt, "\n".join(parts)) is True
+
+
+def _flaw_in_form(task: Task) -> str:
+    if task.check == "number" and answers.read_number(task.reference) is None:
+        return "the reference answer of a number task must be one number"
+    if task.check == "choice":
+        choices = answers.options(task.instruction)
+        if len(choices) < 2 or len(set(choices.values())) < len(choices):
+            return "a choice task needs different options, lettered A), B) and so on"
+        if task.reference.strip() not in choices:
+            return "the reference answer of a choice task must be an option's letter"
+    return ""
+
+
+def _log_failure(task: Task, error: Exception) -> None:
+    level = logging.WARNING if isinstance(error, SandboxError) else logging.DEBUG
+    logger.log(level, "Task %s: %s", task.id[:8], one_line(str(error)))
