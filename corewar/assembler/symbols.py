@@ -100,9 +100,11 @@ class Symbols:
             if name in self.macros:
                 with self.inside(name):
                     return f" {self.replace_rest(self.macros[name][0].text, origin)} "
-            if len(name) > 1:
-                raise RedcodeError(f"{quote(name)} is not a label or an EQU{self._hint(name)}")
-            return name
+            if len(name) == 1:
+                return name
+            if text.startswith("(", match.end()):
+                raise RedcodeError(f"syntax error in {quote(text)}: Redcode has no functions")
+            raise RedcodeError(f"{quote(name)} is not a label or an EQU{self._hint(name)}")
 
         self.charge(text)
         return bounded(_NAME.sub(replacement, text))
