@@ -1,0 +1,143 @@
+"""The one layer that pays for calls, limits how many are in flight, and retries them."""
+
+import itertools
+import logging
+import math
+import random
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+import anyio
+
+from backends.errors import BackendError, BudgetError, DeclinedError, TransientError
+from backends.interface import Usage
+from backends.ledger import Charge, Ledger
+from backends.prices import Price
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+FIRST_DELAY = 0.5
+LONGEST_DELAY = 60.0
+LONGEST_RETRY_AFTER = 3600.0
+# A server that has never answered is more likely mistyped than down.
+PATIENCE_AT_START = 15.0
+# A prompt that crashes or stalls the server every time must not hold its place for ever.
+ATTEMPTS_FOR_A_SUSPECT_PROMPT = 8
+_SECONDS_BETWEEN_WARNINGS = 60.0
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[T]):
+    value: T | None  # None if the call was declined or given up
+    usage: Usage
+    cost: float
+    declined: bool = False
+
+
+class Caller:
+    def __init__(self, label: str, ledger: Ledger, price: Price | None, concurrency: int) -> None:
+        self._label = label
+        self._ledger = ledger
+        self._price: Price = price or (lambda usage: 0.0)
+        self._places = anyio.Semaphore(concurrency)
+        self._fatal: str | None = None
+        self._has_answered = False
+        self._is_failing = False
+        self._resume_at = -math.inf
+        self._warned_at: dict[type, float] = {}
+
+    async def call(
+        self, attempt: Callable[[], Awaitable[tuple[T, Usage | None]]], worst: Usage
+    ) -> Outcome[T]:
+        """Count one call, and repeat `attempt` until it ends some other way than transiently."""
+        async with self._places:
+            try:
+                return await self._persist(attempt, worst)
+            except BackendError as error:
+                self._fatal = str(error)
+                raise
+
+    async def _persist(
+        self, attempt: Callable[[], Awaitable[tuple[T, Usage | None]]], worst: Usage
+    ) -> Outcome[T]:
+        worst_cost = max(self._price(worst), self._price(replace(worst, cache_write=worst.input)))
+        started = anyio.current_time()
+        lost = 0.0
+        suspicions = 0
+        for number in itertools.count():
+            await self._wait_for_turn()
+            try:
+                async with self._ledger.reserve(worst_cost, new_call=number == 0) as charge:
+                    value, usage = await self._charged(attempt, charge)
+                return Outcome(value, usage, lost + charge.cost)
+            except BudgetError:
+                if number == 0:
+                    raise
+                break
+            except DeclinedError as error:
+                self._warn(error, f"{self._label} declined a prompt: {error}")
+                return Outcome(None, Usage(), lost, declined=True)
+            except TransientError as fault:
+                lost += charge.cost
+                suspicions += fault.maybe_the_prompt
+                if suspicions == ATTEMPTS_FOR_A_SUSPECT_PROMPT:
+                    logger.warning("%s: gave up on one prompt: %s", self._label, fault)
+                    break
+                await self._back_off(fault, number, started)
+        return Outcome(None, Usage(), lost)
+
+    async def _wait_for_turn(self) -> None:
+        waited_for = None
+        while waited_for != self._resume_at:  # another call may be told to wait longer meanwhile
+            waited_for = self._resume_at
+            await anyio.sleep_until(waited_for)
+        if self._fatal:
+            raise BackendError(self._fatal)
+
+    async def _charged(
+        self, attempt: Callable[[], Awaitable[tuple[T, Usage | None]]], charge: Charge
+    ) -> tuple[T, Usage]:
+        """The worst case stands unless the server says what it did, or that it did nothing."""
+        try:
+            value, usage = await attempt()
+        except (TransientError, DeclinedError, BackendError) as error:
+            if not (isinstance(error, TransientError) and error.maybe_billed):
+                charge.cost = 0.0
+            raise
+        if self._is_failing:
+            logger.info("%s answers again.", self._label)
+        self._has_answered, self._is_failing = True, False
+        if usage is None:
+            return value, Usage()
+        charge.cost = self._price(usage)
+        charge.input_tokens, charge.output_tokens = usage.input, usage.output
+        return value, usage
+
+    async def _back_off(self, fault: TransientError, number: int, started: float) -> None:
+        now = anyio.current_time()
+        self._has_answered |= not fault.unreachable
+        if not self._has_answered and now - started >= PATIENCE_AT_START:
+            raise BackendError(
+                f"{self._label}: {fault}. Check the URL and the network, and that the server runs."
+            )
+        # The server's wish holds for every call; the jitter keeps them from returning together.
+        asked = min(fault.retry_after, LONGEST_RETRY_AFTER)
+        self._resume_at = max(self._resume_at, now + asked)
+        delay = asked + min(FIRST_DELAY * 2 ** min(number, 20), LONGEST_DELAY) * random.uniform(
+            0.5, 1
+        )
+        self._is_failing |= self._warn(
+            fault, f"{self._label}: {fault}. Trying again in {math.ceil(delay)} s."
+        )
+        await anyio.sleep(delay)
+
+    def _warn(self, error: Exception, message: str) -> bool:
+        """Warn of each kind of trouble once a minute at most. True if the user was told."""
+        now = anyio.current_time()
+        due = now >= self._warned_at.get(type(error), -math.inf) + _SECONDS_BETWEEN_WARNINGS
+        if due:
+            self._warned_at[type(error)] = now
+        logger.log(logging.WARNING if due else logging.DEBUG, "%s", message)
+        return due

@@ -1,0 +1,143 @@
+"""What a folder has spent, and the caps on it.
+
+The stored total always includes the worst case of every attempt in flight. It is lowered when an
+attempt's true cost is known, so whatever ends the process, the total never understates the bill.
+"""
+
+import math
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import anyio
+
+from backends.errors import BudgetError
+
+# Whole units add up exactly, however many calls there are.
+_UNITS_PER_DOLLAR = 10**9
+
+
+@dataclass
+class Charge:
+    """One attempt's bill. It starts as the worst case; its holder corrects it."""
+
+    cost: float
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Ledger:
+    """Totals over the folder's whole life, in one row. For the event loop's thread only."""
+
+    def __init__(
+        self,
+        database: sqlite3.Connection,
+        max_calls: int | None = None,
+        max_cost: float | None = None,
+    ) -> None:
+        self.max_calls = max_calls
+        self.max_cost = max_cost
+        self._database = database
+        self._reserved = 0
+        self._settled: anyio.Event | None = None
+        with database:
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS ledger (id INTEGER PRIMARY KEY CHECK (id = 0),"
+                " calls INTEGER, nanodollars INTEGER, input_tokens INTEGER, output_tokens INTEGER)"
+            )
+            database.execute("INSERT OR IGNORE INTO ledger VALUES (0, 0, 0, 0, 0)")
+
+    @property
+    def calls(self) -> int:
+        return self._total("calls")
+
+    @property
+    def cost(self) -> float:
+        """US dollars for the calls that have ended; the worst case where the end is unknown."""
+        return (self._total("nanodollars") - self._reserved) / _UNITS_PER_DOLLAR
+
+    @property
+    def input_tokens(self) -> int:
+        return self._total("input_tokens")
+
+    @property
+    def output_tokens(self) -> int:
+        return self._total("output_tokens")
+
+    def count_free_call(self) -> None:
+        """Commit one call that costs nothing. Raises `BudgetError` at the cap on calls."""
+        self._check_calls()
+        self._add(calls=1)
+
+    @asynccontextmanager
+    async def reserve(self, worst_cost: float, *, new_call: bool = True) -> AsyncIterator[Charge]:
+        """Commit an attempt's worst case to disk, and on leaving, what the `Charge` then says.
+
+        Waits while only other reservations are in the way, since they usually settle for less.
+        """
+        worst = _units(worst_cost)
+        while not self._has_room(worst, new_call):
+            self._settled = self._settled or anyio.Event()
+            await self._settled.wait()
+        self._add_durably(calls=int(new_call), units=worst)
+        self._reserved += worst
+        charge = Charge(worst_cost)
+        try:
+            yield charge
+        finally:
+            self._reserved -= worst
+            if self._settled:
+                self._settled.set()
+                self._settled = None
+            self._add(0, _units(charge.cost) - worst, charge.input_tokens, charge.output_tokens)
+
+    def _has_room(self, worst: int, new_call: bool) -> bool:
+        if new_call:
+            self._check_calls()
+        if self.max_cost is None or not worst:
+            return True
+        cap = round(self.max_cost * _UNITS_PER_DOLLAR, 3)
+        needed = self._total("nanodollars") + worst
+        if needed - self._reserved > cap:
+            raise BudgetError(
+                f"${self.cost:.4f} of the ${self.max_cost:g} cap is spent, and the next call could "
+                f"cost ${worst / _UNITS_PER_DOLLAR:.4f}. Raise --max-cost to go on."
+            )
+        return needed <= cap
+
+    def _check_calls(self) -> None:
+        if self.max_calls is not None and self.calls >= self.max_calls:
+            raise BudgetError(
+                f"The cap of {self.max_calls} calls is reached. Raise --max-calls to go on."
+            )
+
+    def _total(self, column: str) -> int:
+        return int(self._database.execute(f"SELECT {column} FROM ledger").fetchone()[0])
+
+    def _add(self, calls: int, units: int = 0, tokens_in: int = 0, tokens_out: int = 0) -> None:
+        with self._database:
+            self._database.execute(
+                "UPDATE ledger SET calls = calls + ?, nanodollars = nanodollars + ?,"
+                " input_tokens = input_tokens + ?, output_tokens = output_tokens + ?",
+                (calls, units, tokens_in, tokens_out),
+            )
+
+    def _add_durably(self, calls: int, units: int) -> None:
+        """In WAL mode a commit outlives a power cut only if it is synced (on macOS, fully)."""
+        strict = {"synchronous": 2, "fullfsync": 1}
+        usual = {name: self._database.execute(f"PRAGMA {name}").fetchone()[0] for name in strict}
+        self._set_pragmas(strict)
+        try:
+            self._add(calls, units)
+        finally:
+            self._set_pragmas(usual)
+
+    def _set_pragmas(self, values: dict[str, int]) -> None:
+        for name, value in values.items():
+            self._database.execute(f"PRAGMA {name} = {value}")
+
+
+def _units(dollars: float) -> int:
+    # Rounding first keeps float noise from being charged as one more unit.
+    return math.ceil(round(dollars * _UNITS_PER_DOLLAR, 3))

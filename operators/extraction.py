@@ -1,0 +1,136 @@
+"""Find the parts of a model's reply that may be the thing it was asked for.
+
+Replies are untrusted: their size and the number of parts are bounded, and the time taken is
+linear in their length.
+"""
+
+import html
+import re
+import textwrap
+from itertools import groupby
+
+MAX_CHARACTERS = 100_000
+MAX_BLOCKS = 8
+
+_TAGS = "think|thinking|thought|reasoning"
+_THINKING_OPENS = re.compile(
+    rf"^[ \t]*(?:<(?:{_TAGS})>|\[THINK\]|<\|channel\|>analysis)", re.I | re.M
+)
+_THINKING_ENDS = re.compile(rf"</(?:{_TAGS})>|\[/THINK\]|<\|channel\|>final<\|message\|>", re.I)
+_FENCE = re.compile(r"`{3,}|~{3,}")
+_SENTENCE_WORD = re.compile(r"[(\"*]*[^\W\d_]+(?:['\u2019-][^\W\d_]+)*[)\"*.,:!?]*")
+_LIST_MARKER = re.compile(r"^[ \t]*(?:[-*>\u2022]|\d{1,3}[.)])[ \t]")
+_LOOKALIKES = str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212\ufe63\uff0d", "-")
+    | dict.fromkeys("\u2018\u2019\u201a\u2032", "'")
+    | dict.fromkeys("\u201c\u201d\u201e\u2033", '"')
+    | dict.fromkeys("\u00a0\u2002\u2003\u2009\u202f\u3000", " ")
+    | dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff", "")
+    | {"\uff0c": ",", "\uff1b": ";", "\uff1a": ":", "\u00d7": "*", "\u2217": "*"}
+)
+
+
+def without_thinking(text: str) -> str:
+    """What follows the model's thinking. Drafts inside that are not its answer."""
+    # Some chat templates open the tag themselves, so the reply holds only its end.
+    answer = text if _is_json(text) else _THINKING_ENDS.split(text)[-1]
+    if not answer.strip():  # the thinking came last, or was all there is
+        answer = text if _THINKING_OPENS.search(text) else ""
+    answer = _THINKING_OPENS.split(answer, maxsplit=1)[0][:MAX_CHARACTERS]
+    return answer.replace("\r\n", "\n").encode(errors="replace").decode().strip("\n")
+
+
+def blocks(text: str, *, cut_off: bool = False) -> list[str]:
+    """The parts worth reading, likeliest first: fenced ones from last to first, then the rest."""
+    lines = text.split("\n")
+    if cut_off and not lines[-1].rstrip().endswith(("```", "~~~", "}")):
+        lines.pop()  # `-10` may be all that is left of `-1000`
+    fenced, unfinished, outside = _split_at_fences(lines)
+    found = ["\n".join(lines)] if _is_json(text) else []
+    found += _by_likelihood(fenced if cut_off else [*fenced, unfinished])
+    found += [unfinished, *_unfenced(outside)]
+    tidy = (textwrap.dedent(block).strip("\n") for block in found if block.strip())
+    return list(dict.fromkeys(tidy))[:MAX_BLOCKS]
+
+
+def mend(block: str) -> str:
+    """Undo typography and Markdown: dashes, curly quotes, escapes, entities and list markers."""
+    block = re.sub(r"&(?:lt|gt|amp|quot|minus|nbsp);", lambda found: html.unescape(found[0]), block)
+    block = re.sub(r"\\([-*#_<>$@{}+.])", r"\1", block.translate(_LOOKALIKES))
+    lines = block.split("\n")
+    if all(_LIST_MARKER.match(line) for line in lines if line.strip()):
+        lines = [_LIST_MARKER.sub("", line) for line in lines]
+    return "\n".join(re.sub(r"^(\s*)(`|\*\*)(.+)\2", r"\1\3", line) for line in lines)
+
+
+def _is_json(text: str) -> bool:
+    """Its strings may hold fences and tags that mean nothing here."""
+    return text.lstrip().startswith("{") and text.rstrip().endswith("}")
+
+
+def _split_at_fences(lines: list[str]) -> tuple[list[str], str, list[str]]:
+    """The closed blocks, a last one that was never closed, and the lines outside them all."""
+    closed: list[str] = []
+    outside: list[str] = []
+    inside: list[str] = []
+    fence = ""
+    for line in lines:
+        if fence:
+            if line.rstrip().endswith(fence):
+                closed.append("\n".join([*inside, line.rstrip().rstrip(fence[0])]))
+                inside, fence = [], ""
+            else:
+                inside.append(line)
+        elif opening := _FENCE.search(line):
+            content, closes, _ = line[opening.end() :].partition(opening[0])
+            if closes:
+                closed.append(content)
+            elif not line[: opening.start()].strip() or len(content.split()) <= 1:
+                fence = opening[0]
+            # The rest of the line may be JSON whose strings hold the fence.
+            outside.append(line if "{" in line[: opening.start()] else "")
+        else:
+            outside.append(line)
+    return closed, "\n".join(inside), outside
+
+
+def _by_likelihood(fenced: list[str]) -> list[str]:
+    """Last to first, but lines quoted from a longer block, to explain it, come after that block."""
+    fenced = fenced[-8 * MAX_BLOCKS :]
+    lines = [{_essence(line) for line in block.split("\n")} - {""} for block in fenced]
+
+    def is_excerpt(index: int) -> bool:
+        part = lines[index]
+        return any(part <= whole and 2 * len(part) <= len(whole) for whole in lines[:index])
+
+    order = sorted(range(len(fenced)), key=lambda index: (is_excerpt(index), -index))
+    return [fenced[index] for index in order]
+
+
+def _essence(line: str) -> str:
+    return "".join(line.partition(";")[0].lower().split())
+
+
+def _unfenced(lines: list[str]) -> list[str]:
+    """What stands between sentences, longest first; then all of it, and any JSON within."""
+    runs = ["\n".join(run) for is_prose, run in groupby(lines, _is_prose) if not is_prose]
+    whole = "\n".join(lines)
+    braced = whole[whole.find("{") : whole.rfind("}") + 1] if "{" in whole and '":' in whole else ""
+    runs = sorted((run for run in runs if run.strip()), key=len, reverse=True)
+    # A shorter run is no fallback: it is a fragment of something that failed, or an aside.
+    return [braced, *runs[:1], whole if runs else ""]
+
+
+def _is_prose(line: str) -> bool:
+    """A sentence or a heading. Code has operands, operators or a comment sign in it."""
+    line = _LIST_MARKER.sub("", line).rstrip()
+    if re.match(r"#{1,6} |\*\*[^*]+\*\*:?$|[-=_*]{3,}$|</?\w+>$", line) and "," not in line:
+        return True
+    words = line.split()
+    if not words or line[0].isspace() or not _SENTENCE_WORD.fullmatch(words[0]):
+        return False
+    words = line.partition(";")[0].split()
+    plain = sum(bool(_SENTENCE_WORD.fullmatch(word)) for word in words)
+    if ";" not in line and (line.endswith((".", "!", "?")) or (line[-1] == ":" and plain > 1)):
+        return True
+    return plain >= 5 and 3 * plain >= 2 * len(words)

@@ -1,0 +1,56 @@
+"""Ask a language model for one thing, and say plainly what came of it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from backends import Backend, Prompt, Reply
+from operators.extraction import blocks, mend, without_thinking
+
+T = TypeVar("T")
+Failure = Literal["empty", "refusal", "cut off", "invalid"]
+
+_REFUSAL = re.compile(
+    r"\bI(?:'m| am)? (?:can(?:no|')t|won't|will not|(?:un|not )able to|must decline)\b", re.I
+)
+
+
+@dataclass(frozen=True)
+class Answer(Generic[T]):
+    value: T | None
+    text: str  # the block that was read, or the likeliest of those that failed
+    failure: Failure | None
+    error: str
+    reply: Reply
+
+
+async def ask(backend: Backend, prompt: Prompt, read: Callable[[str], T]) -> Answer[T]:
+    """Make one call, and take the first block of the reply for which `read` gives a value.
+
+    `read` raises `ValueError` for a block that is not what was asked for.
+    """
+    reply = await backend.complete(prompt)
+    text = without_thinking(reply.text)
+    if reply.finish == "refusal":
+        return Answer(None, text, "refusal", "the model or its provider refused", reply)
+
+    cut_off = reply.finish == "length"
+    failures: list[tuple[str, str]] = []
+    for block in blocks(text, cut_off=cut_off):
+        # As written comes first: a curly quote inside a string is no mistake.
+        for form in dict.fromkeys([block, mend(block)]):
+            try:
+                return Answer(read(form), form, None, "", reply)
+            except ValueError as error:
+                failure = (form, str(error))
+        failures.append(failure)
+
+    best, cause = failures[0] if failures else (text, "the reply holds nothing but prose")
+    if cut_off:
+        return Answer(None, best, "cut off", "the reply reached the token limit", reply)
+    if not text.strip("`~ \n"):
+        return Answer(None, "", "empty", "the reply is empty", reply)
+    if "```" not in text and _REFUSAL.search(mend(text[:200])):
+        return Answer(None, text, "refusal", "the model refused", reply)
+    return Answer(None, best, "invalid", cause, reply)
