@@ -34,4 +34,4 @@ def tensor_seed(seed: int, name: str) -> int:
 def _quantiles() -> NDArray[np.float32]:
     quantile = NormalDist().inv_cdf
     exact = np.array([quantile((level + 0.5) / _LEVELS) for level in range(_LEVELS)])
-    return (np.rint(exact * _STEPS_PER_SIGMA) / _STEPS_PER_SIGMA).astype(np.float32)
+    return np.array(np.rint(exact * _STEPS_PER_SIGMA) / _STEPS_PER_SIGMA, dtype=np.float32)
