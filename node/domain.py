@@ -63,7 +63,8 @@ class Domain(Protocol):
     def slots(self) -> Mapping[str, Slot]:
         """Every slot that an author may fill, `progress` aside."""
 
-    def evolve(self, resources: Resources) -> AbstractAsyncContextManager[Evolver]: ...
+    def evolve(self, resources: Resources) -> AbstractAsyncContextManager[Evolver | None]:
+        """Yields None if the node has no work, and only keeps and passes on records."""
 
     def summarise(self, store: RecordStore, cache: sqlite3.Connection) -> dict[str, Any]:
         """The domain's part of the aggregate, as JSON: `reported`, `verified`, `refuted`, …"""

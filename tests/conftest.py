@@ -13,3 +13,12 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "trio"
+
+
+@pytest.fixture
+def start_node(tmp_path):
+    """`start_node(name, *arguments)` runs `acdc-node join` in tmp_path/name."""
+    from tests.support.nodes import nodes_in
+
+    with nodes_in(tmp_path) as start:
+        yield start

@@ -1,0 +1,77 @@
+"""The command line. Commands import what they need when run, so that `--help` is quick."""
+
+import errno
+import sqlite3
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from node.cli import demo, doctor, join, redcode, results
+from node.errors import UserError
+from node.logs import report_error, start_logging
+
+app = typer.Typer(
+    name="acdc-node",
+    help="A peer-to-peer network of evolution nodes. Try `acdc-node demo` first.",
+    no_args_is_help=True,
+    # A traceback that showed local variables could show a key.
+    pretty_exceptions_enable=False,
+)
+for command in (demo.demo, join.init, join.join, results.aggregate, results.export, doctor.doctor):
+    app.command()(command)
+for tool in (redcode.assemble, redcode.battle, redcode.score):
+    app.command(rich_help_panel="Core War tools")(tool)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"acdc-node {version('acdc-node')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    start_logging()
+
+
+def main() -> None:
+    try:
+        sys.exit(app(prog_name="acdc-node", standalone_mode=False))
+    except Exception as error:
+        message = _explain(error)
+        if message is None:
+            raise
+        if message:
+            report_error(message)
+        sys.exit(2)
+
+
+def _explain(error: BaseException) -> str | None:
+    """What to tell the user, or None if the error is our own bug."""
+    from acdc.errors import AcdcError
+    from backends import BackendError
+    from gossip import BlobError, NetworkError
+
+    if isinstance(error, BaseExceptionGroup):
+        messages = [_explain(each) for each in error.exceptions]
+        return None if None in messages else messages[0]
+    if isinstance(error, UserError | AcdcError | BackendError | BlobError | NetworkError):
+        return str(error)
+    if isinstance(error, typer.TyperException):
+        # Without arguments there is no message, as the help has been printed.
+        message = error.format_message()
+        return message and f"{message} See --help."
+    if isinstance(error, BrokenPipeError):
+        return ""  # as when the output goes to `head`
+    if isinstance(error, OSError) and error.filename:
+        return f"Can't use {error.filename}: {error.strerror}."
+    is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    if is_full or getattr(error, "errno", None) == errno.ENOSPC:
+        return "The disk is full. Free some space and run the same command: nothing saved is lost."
+    return None

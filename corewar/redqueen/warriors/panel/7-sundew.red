@@ -6,6 +6,6 @@ drip    add.f   stride, lure
         jmp     drip
 lure    jmp     pit-4, 4
 stride  dat     -step, step
-pit     spl     0
-        mov.i   100, <drip-1
+pit     mov.i   100, <drip-2
+        spl     pit
         jmp     pit

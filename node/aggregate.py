@@ -1,0 +1,52 @@
+"""One object that sums up a network. It depends on the records alone, not on who holds them."""
+
+from collections.abc import Collection
+from contextlib import closing
+from typing import Any
+
+from gossip import RecordStore
+from node.errors import UserError
+from node.progress import Progress, progress_of
+from node.view import View, scratch_database, without
+
+
+def aggregate(view: View, exclude: Collection[str] = ()) -> dict[str, Any]:
+    if not exclude:
+        return _summarise(view, view.store, [])
+    excluded = sorted({_author_named(name, view.store) for name in exclude})
+    with closing(scratch_database()) as database:
+        return _summarise(view, without(view, excluded, database), excluded)
+
+
+def _summarise(view: View, store: RecordStore, excluded: list[str]) -> dict[str, Any]:
+    return {
+        "experiment": view.experiment.id,
+        "name": view.experiment.schema.name,
+        "domain": view.experiment.schema.domain,
+        "records_digest": view.store.digest(),
+        "excluded": excluded,
+        "nodes": [_node(author, progress_of(store, author)) for author in store.authors()],
+        **view.domain.summarise(store, view.cache),
+    }
+
+
+def _node(author: str, progress: Progress | None) -> dict[str, Any]:
+    progress = progress or Progress(backend="unknown", state="unknown")
+    return {
+        "id": author,
+        **progress.model_dump(exclude={"counts"}),
+        "received": progress.received,
+        "niche_novelty": progress.niche_novelty,
+        "outcomes": progress.outcomes(),
+    }
+
+
+def _author_named(name: str, store: RecordStore) -> str:
+    """Tables show the end of an id, so that is enough."""
+    matches = [author for author in store.authors() if author.endswith(name.strip().lstrip("…"))]
+    if len(matches) != 1:
+        raise UserError(
+            f"--exclude {name!r} fits {len(matches)} nodes of this network. "
+            "Give a node's id, or the end of it, as `aggregate` shows it."
+        )
+    return matches[0]

@@ -1,0 +1,126 @@
+"""Options that several commands share, and readers of their values."""
+
+import math
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from node.errors import UserError
+
+if TYPE_CHECKING:
+    from backends import Spec
+
+MIN_SECRET_LENGTH = 16
+_MAX_SECRET_BYTES = 4096
+
+
+class Preset(StrEnum):
+    DEI = "dei"
+    DRQ = "drq"
+    ACDC = "acdc"
+    ACDC_SMALL = "acdc-small"
+
+
+def _finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter("give a finite number")
+    return value
+
+
+NETWORK = "Network"
+CAPS = "Caps"
+
+Peers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--peer", metavar="ADDR", help="The address of a node. Repeatable.", rich_help_panel=NETWORK
+    ),
+]
+SecretFile = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Holds a private network's shared secret.", rich_help_panel=NETWORK
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Calls = Annotated[
+    int | None, typer.Option(min=1, help="Calls in a round, in place of the experiment's.")
+]
+Seed = Annotated[int, typer.Option(help="With a node's id, this fixes its random choices.")]
+Minutes = Annotated[
+    float | None,
+    typer.Option(min=0.001, callback=_finite, help="Evolve for this long.", rich_help_panel=CAPS),
+]
+MaxCost = Annotated[
+    float | None,
+    typer.Option(
+        metavar="USD",
+        min=0,
+        callback=_finite,
+        help="Never spend more than this in all, over every run in the folder.",
+        rich_help_panel=CAPS,
+    ),
+]
+
+
+def read_backend(text: str) -> "Spec":
+    from backends import Spec
+    from corewar.genetic import STYLES
+
+    spec = Spec.parse(text)
+    if spec.kind == "genetic" and spec.model and spec.model not in STYLES:
+        raise UserError(f"There is no genetic style {spec.model!r}. Use: {', '.join(STYLES)}.")
+    return spec
+
+
+def read_addresses(texts: list[str] | None) -> tuple[str, ...]:
+    from gossip import parse_address
+
+    return tuple(dict.fromkeys(map(parse_address, texts or ())))
+
+
+def read_size(option: str, text: str) -> int:
+    from pydantic import ByteSize, TypeAdapter, ValidationError
+
+    try:
+        return int(TypeAdapter(ByteSize).validate_python(_whole_size(text)))
+    except ValidationError:
+        raise UserError(f"{option} {text!r} is not a size. Write it like 20GB or 512MiB.") from None
+
+
+def _whole_size(text: str) -> str:
+    # pydantic would read "1,5GB" as 1 byte, as it stops at the first character it doesn't know.
+    return text if re.fullmatch(r"\s*\d*\.?\d+\s*[A-Za-z]*\s*", text) else ""
+
+
+def read_secret(path: Path | None) -> bytes | None:
+    """However an editor saved the file, the secret is the same."""
+    from corewar.assembler.text import decode_text
+
+    if path is None:
+        return None
+    with path.open("rb") as file:
+        secret = decode_text(file.read(_MAX_SECRET_BYTES)).strip()
+    if len(secret) < MIN_SECRET_LENGTH:
+        raise UserError(
+            f"The secret in {path} is under {MIN_SECRET_LENGTH} characters, so easy to guess. "
+            "Make one with: python3 -c 'import secrets; print(secrets.token_hex())' > FILE"
+        )
+    return secret.encode()
+
+
+def read_endpoint(option: str, text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not port.isdecimal() or not 0 < int(port) < 65536:
+        raise UserError(f"{option} {text!r} is not PORT or HOST:PORT.")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def read_gpus(text: str | None) -> tuple[int, ...]:
+    numbers = [each.strip() for each in text.split(",")] if text else []
+    if not all(each.isdecimal() for each in numbers):
+        raise UserError(f"--gpus {text!r} is not a list of numbers. Write it like 0,1,2.")
+    return tuple(map(int, numbers))

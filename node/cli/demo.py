@@ -1,0 +1,115 @@
+"""`demo`."""
+
+import itertools
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from node.cli import arguments
+from node.cli.arguments import CAPS, Preset
+from node.cli.results import print_summary
+from node.cli.running import run
+from node.errors import UserError
+
+if TYPE_CHECKING:
+    from node.experiment import Experiment
+
+logger = logging.getLogger(__name__)
+
+# What fits about a minute for corewar, and a few for acdc-small, on two cores.
+_DEFAULTS = {
+    "corewar": {"nodes": 4, "rounds": 4, "calls": 10},
+    "acdc": {"nodes": 2, "rounds": 3},
+}
+
+
+def demo(
+    preset: Annotated[Preset | None, typer.Option(help="By default dei.")] = None,
+    experiment: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Run this in place of a preset.")
+    ] = None,
+    nodes: Annotated[
+        int | None, typer.Option(min=1, max=64, help="By default 4, or 2 for acdc.")
+    ] = None,
+    backend: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SPEC", help="Given to the nodes in turn. By default the genetic styles."
+        ),
+    ] = None,
+    rounds: Annotated[
+        int | None, typer.Option(min=1, help="Rounds for each node.", rich_help_panel=CAPS)
+    ] = None,
+    minutes: arguments.Minutes = None,
+    max_cost: arguments.MaxCost = None,
+    calls: arguments.Calls = None,
+    seed: arguments.Seed = 0,
+    folder: Annotated[
+        Path | None, typer.Option("--dir", metavar="D", help="By default a new acdc-demo folder.")
+    ] = None,
+    as_json: arguments.Json = False,
+) -> None:
+    """Run a small network of node processes on this machine, and show the merged archive."""
+    from corewar.genetic import STYLES
+    from node.aggregate import aggregate
+    from node.demo import run_network
+    from node.options import usable_cores
+    from node.view import view_folders
+
+    if rounds and minutes:
+        raise UserError("Give --rounds or --minutes, not both.")
+    specs = [arguments.read_backend(text) for text in backend or ()]
+    folder = folder or _unused_folder()
+    chosen = _experiment(folder, preset, experiment)
+    defaults = _DEFAULTS[chosen.schema.domain]
+    nodes = nodes or max(defaults["nodes"], len(specs))
+    if nodes < len(specs):
+        raise UserError(f"{len(specs)} backends need as many nodes. Raise --nodes, or drop some.")
+    styles = ["genetic"] if chosen.schema.acdc else [f"genetic:{style}" for style in STYLES]
+    backends = list(itertools.islice(itertools.cycle(backend or styles), nodes))
+    llm_nodes = sum(arguments.read_backend(text).is_llm for text in backends)
+    flags = {
+        "--rounds": None if minutes else rounds or defaults["rounds"],
+        "--minutes": minutes,
+        "--calls": calls or defaults.get("calls"),
+        "--seed": seed,
+        "--workers": max(1, usable_cores() // nodes),
+        "--max-cost": None if max_cost is None else max_cost / max(1, llm_nodes),
+        "--evaluator": "transformers" if chosen.schema.acdc else None,
+    }
+    common = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
+
+    async def command() -> None:
+        logger.info("Starting %d nodes in %s, on loopback only.", nodes, folder)
+        if not llm_nodes:
+            logger.info("They use the genetic operator, which is no LLM. `--backend auto` is one.")
+        each = [[*common, f"--backend={text}"] for text in backends]
+        async with view_folders(await run_network(folder, chosen, each)) as view:
+            print_summary(aggregate(view), as_json=as_json)
+        logger.info("For the results as files: acdc-node export %s --to FOLDER", folder / "node-0")
+
+    folder.mkdir(parents=True, exist_ok=True)
+    run(command)
+
+
+def _unused_folder() -> Path:
+    names = itertools.chain(["acdc-demo"], (f"acdc-demo-{n}" for n in itertools.count(2)))
+    return next(Path(name) for name in names if not Path(name).exists())
+
+
+def _experiment(folder: Path, preset: Preset | None, file: Path | None) -> "Experiment":
+    from node.domains import new_experiment
+    from node.experiment import Experiment
+    from node.folder import EXPERIMENT
+
+    if preset and file:
+        raise UserError("Give --preset or --experiment, not both.")
+    named = Experiment.read(file) if file else None
+    if not (folder / EXPERIMENT).exists():
+        return named or new_experiment((preset or Preset.DEI).value)
+    held = Experiment.read(folder / EXPERIMENT)
+    if (named and named.id != held.id) or (preset and preset != held.schema.name):
+        raise UserError(f"{folder} holds a run of {held.title}. Choose another --dir.")
+    return held

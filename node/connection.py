@@ -1,0 +1,108 @@
+"""Getting a folder onto its network: which experiment, which port, and a first catch-up."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import anyio
+
+from gossip import RecordStore
+from gossip.adapter import Network, NetworkSettings, fetch_experiment, open_network
+from gossip.errors import PortInUseError, UnreachableError
+from node.errors import UserError
+from node.experiment import Experiment
+from node.folder import EXPERIMENT, Folder
+from node.options import Reach
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_LISTEN = ("/ip4/0.0.0.0/tcp/0",)
+# A frozen peer may delay a start or a stop by this much, and by no more.
+GREETING_SECONDS = 10
+
+
+async def find_experiment(folder: Folder, file: Path | None, reach: Reach) -> Experiment | None:
+    """The folder's own, the file's or the peers', in that order. None if there is none to find."""
+    held = folder.experiment()
+    if not held and not file and (folder.path / EXPERIMENT).exists():
+        file = folder.path / EXPERIMENT
+    named = Experiment.read(file) if file else None
+    if held and named and held.id != named.id:
+        raise UserError(
+            f"The folder {folder.path} belongs to experiment {held.title}, but {file} is "
+            f"{named.title}. Choose another --dir."
+        )
+    if held or named or not reach.peers:
+        return held or named
+    return Experiment.from_peer(await fetch_experiment(_settings(reach, ())))
+
+
+@asynccontextmanager
+async def go_online(
+    folder: Folder, experiment: Experiment, store: RecordStore, reach: Reach
+) -> AsyncIterator[Network]:
+    """Listen where the folder did before, so that the addresses people hold stay good."""
+    if folder.recall("private") and not reach.secret:
+        raise UserError(
+            f"The folder {folder.path} belongs to a private network. Give its --secret-file, "
+            "or anyone could read its records."
+        )
+    before = folder.recall("listen") or {"asked": DEFAULT_LISTEN, "bound": DEFAULT_LISTEN}
+    asked = tuple(before["asked"]) if reach.listen is None else reach.listen
+    listen = tuple(before["bound"]) if asked == tuple(before["asked"]) else asked
+
+    async with AsyncExitStack() as stack:
+
+        async def start(listen: tuple[str, ...]) -> Network:
+            settings = _settings(reach, listen)
+            return await stack.enter_async_context(
+                open_network(settings, folder.identity, store, experiment.packed, folder.database)
+            )
+
+        try:
+            network = await start(listen)
+        except PortInUseError:
+            if listen == asked:
+                raise
+            logger.warning("The port this node had before is taken, so its address changes.")
+            network = await start(asked)
+        folder.remember("private", reach.secret is not None)
+        if asked:
+            folder.remember("listen", {"asked": asked, "bound": network.listen_addresses})
+        yield network
+
+
+async def greet(network: Network, peers: tuple[str, ...]) -> list[UnreachableError]:
+    """Dial the named peers and catch up. Returns why some can't be reached; redialling goes on."""
+    failures = {
+        address: UnreachableError(f"{address} does not answer. Check that its node is running.")
+        for address in peers
+    }
+
+    async def dial(address: str) -> None:
+        try:
+            await network.connect(address)
+        except UnreachableError as error:
+            failures[address] = error
+        else:
+            del failures[address]
+
+    with anyio.move_on_after(GREETING_SECONDS):
+        async with anyio.create_task_group() as group:
+            for address in peers:
+                group.start_soon(dial, address)
+    with anyio.move_on_after(GREETING_SECONDS):
+        await network.catch_up()
+    return list(failures.values())
+
+
+def _settings(reach: Reach, listen: tuple[str, ...]) -> NetworkSettings:
+    return NetworkSettings(
+        listen=listen,
+        peers=reach.peers,
+        announce=reach.announce,
+        secret=reach.secret,
+        relay=reach.relay,
+        mdns=reach.mdns,
+    )

@@ -1,0 +1,68 @@
+"""Standard error: the log, and under it one live line where a person is watching."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+_OURS = ("node", "corewar", "acdc", "operators", "gossip", "backends", "sandbox")
+_STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
+
+console = Console(stderr=True, soft_wrap=True)
+
+
+def plain(text: str) -> str:
+    """Errors may quote a peer or a server, whose escape codes must not reach the terminal."""
+    return "".join(each if each.isprintable() or each == "\n" else " " for each in text)
+
+
+class _Handler(logging.Handler):
+    as_json = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message, time = plain(self.format(record)), datetime.fromtimestamp(record.created, UTC)
+        if not self.as_json:
+            clock = time.astimezone().strftime("%H:%M:%S ")
+            console.print(Text.assemble((clock, "dim"), (message, _STYLES.get(record.levelno, ""))))
+            return
+        entry = {"time": time.isoformat(), "level": record.levelname.lower(), "message": message}
+        figures = {"progress": record.progress} if hasattr(record, "progress") else {}
+        print(json.dumps({**entry, **figures}), file=console.file, flush=True)
+
+
+_handler = _Handler()
+
+
+def start_logging(*, as_json: bool = False) -> None:
+    """Libraries stay silent: what they log is theirs to handle, and may quote a request's key."""
+    _handler.as_json = as_json
+    logging.getLogger().addHandler(logging.NullHandler())
+    for name in _OURS:
+        logging.getLogger(name).setLevel(logging.INFO)
+        logging.getLogger(name).addHandler(_handler)
+
+
+def report_error(message: str) -> None:
+    if _handler.as_json:
+        logging.getLogger(__name__).error("%s", message)
+    else:
+        console.print(Text(plain(message), "red"))
+
+
+@contextmanager
+def live_line() -> Iterator[Callable[[str], None] | None]:
+    """Yields the way to set the line, or None if standard error is no terminal."""
+    if _handler.as_json or not console.is_terminal:
+        yield None
+        return
+    # Standard output goes above the line only if it is the terminal too, and not a pipe.
+    to_screen = Console().is_terminal
+    with Live(
+        console=console, auto_refresh=False, transient=True, redirect_stdout=to_screen
+    ) as live:
+        yield lambda line: live.update(Text(plain(line), "cyan", no_wrap=False), refresh=True)

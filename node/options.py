@@ -1,0 +1,62 @@
+"""A node's own settings. None of them ever comes from the network."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from acdc import Options as AcdcOptions
+from backends import Spec
+
+
+def usable_cores() -> int:
+    """Those that a job scheduler or `taskset` has left this process."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How to find a network, and how to be found."""
+
+    peers: tuple[str, ...] = ()
+    listen: tuple[str, ...] | None = None  # None: where the folder listened before
+    announce: tuple[str, ...] = ()
+    secret: bytes | None = field(default=None, repr=False)
+    relay: bool = False
+    mdns: bool = False
+
+
+@dataclass(frozen=True)
+class Caps:
+    disk: int
+    rounds: int | None = None
+    minutes: float | None = None
+    calls: int | None = None
+    cost: float | None = None
+
+    memory: int | None = None
+    pause_on_battery: bool = False
+
+
+@dataclass(frozen=True)
+class DomainOptions:
+    polish: bool = False
+    acdc: AcdcOptions = field(default_factory=AcdcOptions)
+
+
+@dataclass(frozen=True)
+class JoinOptions:
+    folder: Path
+    experiment: Path | None
+    backend: Spec
+    reach: Reach
+    caps: Caps
+    domain: DomainOptions
+    round_calls: int | None
+    seed: int
+    workers: int
+    stay: bool
+    wait_for: int
+    metrics: tuple[str, int] | None
+    parent: int | None

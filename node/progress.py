@@ -1,0 +1,77 @@
+"""The `progress` slot: what a node says of itself. Nobody can check it."""
+
+import sqlite3
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import Field
+
+from gossip import RecordStore, Slot
+from gossip.payload import Count, Label, Payload
+from node.domain import Domain
+from node.experiment import Experiment
+
+PROGRESS = "progress"
+HISTORY_POINTS = 64
+
+ACTIVE = "active"
+PAUSED = "paused"
+SERVING = "serving"  # only keeps and passes on records
+FINISHED = "finished"
+OUT_OF_BUDGET = "out of budget"
+STOPPED = "stopped"
+
+Amount = Annotated[float, Field(ge=0, le=1e12)]
+
+
+class Point(Payload):
+    round: Count
+    calls: Count
+    qd_score: Amount
+    coverage: Amount
+
+
+class Progress(Payload):
+    backend: Label
+    state: Label
+    rounds: Count = 0
+    calls: Count = 0
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cost: Amount = 0.0
+    qd_score: Amount = 0.0
+    coverage: Amount = 0.0
+    counts: dict[Label, Count] = Field({}, max_length=64)
+    history: list[Point] = Field([], max_length=HISTORY_POINTS)
+
+    @property
+    def received(self) -> int:
+        return self.counts.get("received", 0)
+
+    @property
+    def niche_novelty(self) -> float | None:
+        """DEI's η: the share of arrivals whose cell was empty here."""
+        return min(1, self.counts.get("novel", 0) / self.received) if self.received else None
+
+    def outcomes(self) -> Mapping[str, int]:
+        return {name: n for name, n in self.counts.items() if name not in ("received", "novel")}
+
+
+def thinned(history: list[Point]) -> list[Point]:
+    """Keep every 2^k-th round and the latest, so that points stay evenly spread."""
+    stride = 1
+    while len(history) > HISTORY_POINTS:
+        stride *= 2
+        kept = {point.round: point for point in history[:-1] if point.round % stride == 0}
+        history = [*kept.values(), history[-1]]
+    return history
+
+
+def progress_of(store: RecordStore, author: str) -> Progress | None:
+    record = store.get(author, PROGRESS)
+    return Progress.decode(record.payload) if record else None
+
+
+def open_store(database: sqlite3.Connection, experiment: Experiment, domain: Domain) -> RecordStore:
+    slots = {**domain.slots(), PROGRESS: Slot(16_384, Progress.decode)}
+    return RecordStore(database, experiment.id, slots, experiment.schema.max_authors)

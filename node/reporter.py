@@ -1,0 +1,49 @@
+"""Tells the network how far this node has come."""
+
+from backends import Ledger
+from gossip import RecordStore
+from gossip.adapter import Network
+from node.domain import Evolver
+from node.progress import PROGRESS, Point, Progress, progress_of, thinned
+
+
+class Reporter:
+    def __init__(self, author: str, network: Network, store: RecordStore, ledger: Ledger) -> None:
+        self.evolver: Evolver | None = None
+        self._network = network
+        self._ledger = ledger
+        self._known = progress_of(store, author) or Progress(backend="none", state="")
+        self.state = self._known.state
+
+    def progress(self) -> Progress:
+        """Without an evolver, the figures are the last one's."""
+        ledger, evolver = self._ledger, self.evolver
+        figures: dict[str, object] = {"state": self.state}
+        if evolver:
+            qd_score, coverage = evolver.standing()
+            figures |= {
+                "backend": evolver.backend,
+                "rounds": evolver.rounds,
+                "calls": ledger.calls,
+                "input_tokens": ledger.input_tokens,
+                "output_tokens": ledger.output_tokens,
+                "cost": float(ledger.cost),
+                "qd_score": qd_score,
+                "coverage": coverage,
+                "counts": {str(name): count for name, count in evolver.counts().items()},
+            }
+        self._known = self._known.model_copy(update=figures)
+        return self._known
+
+    def end_round(self) -> None:
+        now = self.progress()
+        point = Point(
+            round=now.rounds, calls=now.calls, qd_score=now.qd_score, coverage=now.coverage
+        )
+        self._known = now.model_copy(update={"history": thinned([*now.history, point])})
+        self.publish()
+
+    def publish(self, state: str | None = None) -> None:
+        self.state = state or self.state
+        shared = self.evolver.shared() if self.evolver else {}
+        self._network.publish({**shared, PROGRESS: self.progress().encode()})

@@ -1,0 +1,226 @@
+"""The running node: one folder, one network and one domain, wired together."""
+
+import logging
+import math
+import os
+import shlex
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import anyio
+
+from backends import BudgetError, Ledger
+from gossip import RecordStore
+from gossip.adapter import Network
+from node import machine, progress
+from node.connection import GREETING_SECONDS, find_experiment, go_online, greet
+from node.domain import Domain, Evolver, Resources
+from node.domains import domain_of, new_experiment
+from node.experiment import Experiment
+from node.folder import Folder, open_folder
+from node.logs import live_line
+from node.metrics import Metrics, serve_metrics
+from node.options import JoinOptions
+from node.progress import open_store
+from node.reporter import Reporter
+from node.status import Status
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 1
+CHECK_SECONDS = 5
+HEARTBEAT_SECONDS = 60
+PARTING_SECONDS = 1.5  # to hand over the last records after Ctrl-C
+
+
+async def join(options: JoinOptions) -> None:
+    with open_folder(options.folder) as folder:
+        found = await find_experiment(folder, options.experiment, options.reach)
+        experiment = found or new_experiment("dei")
+        domain = domain_of(experiment, options.domain)
+        # A new folder stays free for another experiment until its peers have agreed to this one.
+        store = open_store(folder.database, experiment, domain)
+        async with go_online(folder, experiment, store, options.reach) as network:
+            for failure in await greet(network, options.reach.peers):
+                logger.warning("%s Going on, and trying it again now and then.", failure)
+            folder.adopt(experiment)
+            await Node(options, folder, experiment, domain, store, network).run()
+
+
+class Node:
+    def __init__(
+        self,
+        options: JoinOptions,
+        folder: Folder,
+        experiment: Experiment,
+        domain: Domain,
+        store: RecordStore,
+        network: Network,
+    ) -> None:
+        self._options = options
+        self._folder = folder
+        self._experiment = experiment
+        self._domain = domain
+        self._store = store
+        self._network = network
+        self._addresses: tuple[str, ...] | None = None
+        caps, author = options.caps, folder.identity.id
+        ledger = Ledger(folder.database, caps.calls, caps.cost)
+        self._reporter = Reporter(author, network, store, ledger)
+        self._resources = Resources(
+            author=author,
+            folder=folder.path,
+            database=folder.database,
+            store=store,
+            blobs=network.blobs,
+            ledger=ledger,
+            backend=options.backend,
+            seed=options.seed,
+            workers=options.workers,
+            max_disk=caps.disk,
+            max_memory=caps.memory,
+            rounds=caps.rounds,
+            calls=options.round_calls,
+        )
+
+    async def run(self) -> None:
+        logger.info(
+            "Node %s is on experiment %s, in the folder %s.",
+            self._resources.author,
+            self._experiment.title,
+            self._folder.path,
+        )
+        with ExitStack() as stack:
+            endpoint = self._options.metrics
+            metrics = stack.enter_context(serve_metrics(*endpoint)) if endpoint else None
+            show = stack.enter_context(live_line())
+            self._announce()
+            try:
+                async with anyio.create_task_group() as group:
+                    group.start_soon(self._watch, show, metrics, group.cancel_scope)
+                    await self._work()
+                    group.cancel_scope.cancel()
+            finally:
+                if self._reporter.state in (progress.ACTIVE, progress.PAUSED, progress.SERVING):
+                    self._reporter.publish(progress.STOPPED)
+                with anyio.move_on_after(PARTING_SECONDS, shield=True):
+                    await self._network.catch_up()
+
+    async def _work(self) -> None:
+        state = await self._evolve_while_allowed()
+        self._reporter.publish(state)
+        self._log_progress(f"{state.capitalize()}: ")
+        if state == progress.SERVING:
+            logger.info("This node evolves nothing; it keeps and passes on records.")
+            minutes = self._options.caps.minutes
+            await anyio.sleep(minutes * 60 if minutes else math.inf)
+        if self._options.stay:
+            await anyio.sleep_forever()
+        with anyio.move_on_after(GREETING_SECONDS):
+            await self._network.catch_up()
+
+    async def _evolve_while_allowed(self) -> str:
+        """Returns the state in which evolution ended."""
+        caps = self._options.caps
+        with anyio.CancelScope() as time_limit:
+            while True:
+                if caps.pause_on_battery and machine.is_on_battery():
+                    logger.info("Paused while the machine is on battery. Gossip goes on.")
+                    self._reporter.publish(progress.PAUSED)
+                    await _until(lambda: not machine.is_on_battery(), CHECK_SECONDS)
+                if state := await self._evolve(time_limit):
+                    return state
+        return progress.FINISHED
+
+    async def _evolve(self, time_limit: anyio.CancelScope) -> str | None:
+        """Returns None to pause. Leaving the domain frees its models, and its state is kept."""
+        caps, state = self._options.caps, None
+        async with self._domain.evolve(self._resources) as evolver:
+            if evolver is None:
+                return progress.SERVING
+            self._reporter.evolver = evolver
+            try:
+                self._reporter.publish(progress.ACTIVE)
+                await self._wait_for_company()
+                if caps.minutes and time_limit.deadline == math.inf:
+                    time_limit.deadline = anyio.current_time() + caps.minutes * 60
+                async with anyio.create_task_group() as group:
+                    if caps.pause_on_battery:
+                        group.start_soon(_cancel_on_battery, group.cancel_scope)
+                    state = await self._run_rounds(evolver)
+                    group.cancel_scope.cancel()
+            finally:
+                self._reporter.publish()
+                self._reporter.evolver = None
+        return state
+
+    async def _run_rounds(self, evolver: Evolver) -> str:
+        last_round = self._options.caps.rounds
+        try:
+            while last_round is None or evolver.rounds < last_round:
+                await evolver.run_round()
+                self._reporter.end_round()
+                self._log_progress()
+        except BudgetError as error:
+            logger.info("%s", error)
+            return progress.OUT_OF_BUDGET
+        return progress.FINISHED
+
+    async def _wait_for_company(self) -> None:
+        wanted = self._options.wait_for
+        if len(self._store.authors()) < wanted:
+            logger.info("Waiting until the network has %d nodes.", wanted)
+            await _until(lambda: len(self._store.authors()) >= wanted, 0.1)
+
+    async def _watch(
+        self, show: Callable[[str], None] | None, metrics: Metrics | None, node: anyio.CancelScope
+    ) -> None:
+        ticks, next_share = 0, 0.0
+        while self._options.parent in (None, os.getppid()):
+            if show:
+                show(str(self._status()))
+            if metrics:
+                metrics.status = self._status()
+            if ticks % CHECK_SECONDS == 0:
+                machine.check_caps(self._folder.path, self._options.caps)
+                self._announce()
+            if self._reporter.evolver and anyio.current_time() >= next_share:
+                self._reporter.publish()
+                # However large the network, it carries about two such messages a second.
+                next_share = anyio.current_time() + max(5, len(self._store.authors()) / 2)
+            ticks += 1
+            if ticks % HEARTBEAT_SECONDS == 0 and self._reporter.evolver and not show:
+                self._log_progress()
+            await anyio.sleep(TICK_SECONDS)
+        node.cancel()
+
+    def _announce(self) -> None:
+        """A relay may grant an address, or the machine move, at any time."""
+        addresses = tuple(self._network.addresses)
+        if addresses == self._addresses:
+            return
+        if addresses and addresses[:1] != (self._addresses or ())[:1]:
+            secret = " --secret-file FILE" if self._options.reach.secret else ""
+            logger.info("Others can join with:")
+            print(f"acdc-node join --peer {shlex.quote(addresses[0])}{secret}", flush=True)
+        self._addresses = addresses
+        self._folder.write_addresses(addresses)
+
+    def _status(self) -> Status:
+        network = self._network
+        return Status(self._reporter.progress(), len(network.peers), dict(network.dropped))
+
+    def _log_progress(self, prefix: str = "") -> None:
+        status = self._status()
+        figures = status.progress.model_dump(exclude={"history"})
+        logger.info("%s%s", prefix, status, extra={"progress": figures})
+
+
+async def _until(condition: Callable[[], bool], period: float) -> None:
+    while not condition():  # noqa: ASYNC110 - nothing signals these changes
+        await anyio.sleep(period)
+
+
+async def _cancel_on_battery(scope: anyio.CancelScope) -> None:
+    await _until(machine.is_on_battery, CHECK_SECONDS)
+    scope.cancel()

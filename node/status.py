@@ -1,0 +1,38 @@
+"""A running node's figures at one moment, and the line that shows them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from node.progress import Progress
+
+_FIRST_OUTCOMES = ("new cell", "improved", "no better", "duplicate", "invalid")
+
+
+@dataclass(frozen=True)
+class Status:
+    progress: Progress
+    peers: int
+    dropped: Mapping[str, int]
+
+    def __str__(self) -> str:
+        now = self.progress
+        outcomes = now.outcomes()
+        order = [*filter(outcomes.get, _FIRST_OUTCOMES)]
+        order += sorted(name for name in outcomes if outcomes[name] and name not in order)
+        parts = [
+            f"rounds {now.rounds}, calls {now.calls}",
+            _listed({name: outcomes[name] for name in order}),
+            f"QD score {now.qd_score:.2f}, coverage {now.coverage:.0%}",
+            f"peers {self.peers}, received {now.received}",
+        ]
+        if now.input_tokens or now.cost:
+            parts.append(
+                f"tokens {now.input_tokens:,} in, {now.output_tokens:,} out, ${now.cost:.4f}"
+            )
+        if self.dropped:
+            parts.append(f"dropped: {_listed(self.dropped)}")
+        return " | ".join(filter(None, parts))
+
+
+def _listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in counts.items())

@@ -1,0 +1,91 @@
+"""One node's Core War state with no network: peers' records are written straight to its store."""
+
+import sqlite3
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from backends import Ledger, Spec
+from corewar import assemble
+from corewar.redqueen.arena import Arena
+from corewar.redqueen.domain import CoreWar
+from corewar.redqueen.payloads import Candidate, Champion, PanelClaim
+from gossip import Identity, LocalBlobs, RecordStore
+from node.domain import Resources
+from tests.support.nodes import small_settings
+
+EXPERIMENT = "ab" * 32
+
+
+def identity(number):
+    return Identity(bytes([number]) * 32)
+
+
+def bomber(step):
+    return f"add #{step}, 3\nmov 2, @2\njmp -2\ndat 0, 0"
+
+
+def sitter(mark):
+    """Lives for ever unless it is hit, and touches one cell."""
+    return f"jmp 0, {mark}"
+
+
+class Bench:
+    def __init__(self, **changes):
+        self.settings = small_settings(**changes)
+        self.arena = Arena(self.settings)
+        self.domain = CoreWar(self.settings)
+        self.database = sqlite3.connect(":memory:")
+        self.store = self.new_store(self.database)
+        self.me = identity(0)
+
+    def new_store(self, database=None):
+        database = database or sqlite3.connect(":memory:")
+        return RecordStore(database, EXPERIMENT, self.domain.slots(), 1000)
+
+    def candidate(self, source, author, **changes):
+        code = assemble(source, self.arena.rules).to_bytes()
+        values = {"source": source, "operator": "new", "model": "a model", "parents": []}
+        return Candidate(code=code, author=author.id, **{**values, **changes})
+
+    def send_champion(self, author, source, round_number=0, **changes):
+        candidate = self.candidate(source, author, **changes)
+        champion = Champion(candidate=candidate, round=round_number, fitness=1.0)
+        self.store.write(author, {f"champion/{round_number % 20}": champion.encode()})
+        return candidate
+
+    def send_claim(self, author, source, *, inflated_by=0.0, cell=None, **changes):
+        """Returns the true score."""
+        candidate = self.candidate(source, author, **changes)
+        true = self.arena.score(candidate, self.arena.panel)
+        claim = PanelClaim(candidate=candidate, fitness=true.fitness + inflated_by)
+        self.store.write(author, {f"panel/{true.cell if cell is None else cell}": claim.encode()})
+        return true
+
+    def summary(self, store=None):
+        return self.domain.summarise(store or self.store, sqlite3.connect(":memory:"))
+
+    @asynccontextmanager
+    async def evolving(self, backend, *, rounds=None, max_calls=None, polish=False, seed=0):
+        self.ledger = Ledger(self.database, max_calls)
+        resources = Resources(
+            author=self.me.id,
+            folder=Path(),
+            database=self.database,
+            store=self.store,
+            blobs=LocalBlobs(self.database),
+            ledger=self.ledger,
+            backend=Spec.parse(backend),
+            seed=seed,
+            workers=1,
+            max_disk=10**9,
+            max_memory=None,
+            rounds=rounds,
+            calls=None,
+        )
+        async with CoreWar(self.settings, polish=polish).evolve(resources) as evolver:
+            yield evolver
+
+    async def play(self, evolver, rounds=1):
+        for _ in range(rounds):
+            await evolver.run_round()
+            self.store.write(self.me, evolver.shared())
