@@ -1,5 +1,7 @@
 """Prompt in, text out: language models behind one interface, and the ledger that pays for them."""
 
+from backends.check import check_backend
+from backends.embedding import open_embedder
 from backends.errors import BackendError, BudgetError
 from backends.interface import Backend, Embedder, Message, Prompt, Reply
 from backends.ledger import Ledger
@@ -17,6 +19,8 @@ __all__ = [
     "Prompt",
     "Reply",
     "Spec",
+    "check_backend",
     "estimate_cost",
     "open_backend",
+    "open_embedder",
 ]

@@ -30,3 +30,11 @@ class TransientError(Exception):
 
 class DeclinedError(Exception):
     """The model will not take this prompt, but may take others. It never leaves this package."""
+
+
+class RejectedError(Exception):
+    """The server found fault with the request. Another form of it may pass."""
+
+    def __init__(self, said: str, details: str) -> None:
+        super().__init__(said)
+        self.details = details

@@ -1,28 +1,33 @@
 """From a SPEC to a running backend."""
 
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+import shlex
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 
+from backends.api.negotiation import Dialect, NegotiatedModel
 from backends.caller import Caller
 from backends.endpoint import Endpoint, find_endpoint, is_local, server_url
 from backends.errors import BackendError
 from backends.interface import Backend, Model, Usage
 from backends.ledger import Ledger
+from backends.local.process import open_worker
 from backends.metered import MeteredBackend
 from backends.prices import find_price
 from backends.spec import Spec
+from backends.vllm import WatchedModel, run_vllm
 
 if TYPE_CHECKING:
     from backends.api.anthropic import AnthropicDialect
     from backends.api.openai import OpenAIDialect
 
 logger = logging.getLogger(__name__)
+D = TypeVar("D", bound=Dialect)
 
-_CONCURRENCY = {"openai": 4, "anthropic": 4, "vllm": 16, "transformers": 8, "mlx": 4}
+_CONCURRENCY = {"openai": 4, "anthropic": 4, "vllm": 16, "transformers": 8, "mlx": 4, "auto": 4}
 
 
 @asynccontextmanager
@@ -32,11 +37,19 @@ async def open_backend(spec: Spec, ledger: Ledger) -> AsyncIterator[Backend]:
         raise BackendError(f"{spec.kind} is not a language model. Name one, or use auto.")
     concurrency = spec.concurrency or _CONCURRENCY[spec.kind]
     url = server_url(spec)
-    assert url
-    endpoint = find_endpoint(spec, url)
+    endpoint = find_endpoint(spec, url) if url else None
     caller = await make_caller(spec, ledger, concurrency)
-    async with _open_served(spec, endpoint) as model:
-        yield MeteredBackend(spec, model, caller, concurrency, is_local=is_local(url))
+    async with AsyncExitStack() as stack:
+        model: Model
+        if endpoint:
+            model = await stack.enter_async_context(open_served(spec, endpoint))
+        elif spec.kind == "vllm":
+            model = await stack.enter_async_context(_open_vllm(spec))
+        else:
+            model = worker = await stack.enter_async_context(open_worker(spec, "generate"))
+            spec = worker.spec
+            logger.info("%s is loaded on %s.", spec.label, worker.device)
+        yield MeteredBackend(spec, model, caller, concurrency, is_local=not url or is_local(url))
 
 
 async def make_caller(spec: Spec, ledger: Ledger, concurrency: int) -> Caller:
@@ -66,23 +79,51 @@ async def make_caller(spec: Spec, ledger: Ledger, concurrency: int) -> Caller:
 
 
 @asynccontextmanager
-async def _open_served(spec: Spec, endpoint: Endpoint) -> AsyncIterator[Model]:
-    dialect = await anyio.to_thread.run_sync(_dialect, spec, endpoint, abandon_on_cancel=True)
-    from backends.api.negotiation import NegotiatedModel
-
-    try:
+async def open_served(spec: Spec, endpoint: Endpoint) -> AsyncIterator[Model]:
+    open_dialect = _open_anthropic if spec.kind == "anthropic" else open_openai
+    async with open_dialect(spec, endpoint) as dialect:
         yield NegotiatedModel(spec.label, dialect)
+
+
+def open_openai(spec: Spec, endpoint: Endpoint) -> AbstractAsyncContextManager["OpenAIDialect"]:
+    def connect() -> "OpenAIDialect":
+        from backends.api.openai import OpenAIDialect
+
+        return OpenAIDialect(spec, endpoint)
+
+    return _connected(connect)
+
+
+def _open_anthropic(
+    spec: Spec, endpoint: Endpoint
+) -> AbstractAsyncContextManager["AnthropicDialect"]:
+    def connect() -> "AnthropicDialect":
+        from backends.api.anthropic import AnthropicDialect
+
+        return AnthropicDialect(spec, endpoint)
+
+    return _connected(connect)
+
+
+@asynccontextmanager
+async def _connected(connect: Callable[[], D]) -> AsyncIterator[D]:
+    # Importing an SDK takes seconds, which the event loop cannot spare.
+    dialect = await anyio.to_thread.run_sync(connect, abandon_on_cancel=True)
+    try:
+        yield dialect
     finally:
         with anyio.move_on_after(1, shield=True):
             await dialect.aclose()
 
 
-def _dialect(spec: Spec, endpoint: Endpoint) -> "AnthropicDialect | OpenAIDialect":
-    """Importing an SDK takes seconds, so this runs in a thread."""
-    if spec.kind == "anthropic":
-        from backends.api.anthropic import AnthropicDialect
-
-        return AnthropicDialect(spec, endpoint)
-    from backends.api.openai import OpenAIDialect
-
-    return OpenAIDialect(spec, endpoint)
+@asynccontextmanager
+async def _open_vllm(spec: Spec) -> AsyncIterator[Model]:
+    try:
+        arguments = shlex.split(spec.args or "")
+    except ValueError:
+        raise BackendError("The backend option args has an unclosed quote. Close it.") from None
+    async with (
+        run_vllm(spec.model or "", spec.command, arguments) as server,
+        open_served(spec, Endpoint(server.url, key_env="VLLM_API_KEY", key=server.key)) as model,
+    ):
+        yield WatchedModel(model, server)

@@ -1,1 +1,1 @@
-"""Models behind an HTTP API. Each module imports its SDK, so import them only when needed."""
+"""Models behind an HTTP API. The SDKs are slow to import, so their modules load on demand."""

@@ -10,8 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from backends.api.transport import RejectedError
-from backends.errors import BackendError, DeclinedError
+from backends.errors import BackendError, DeclinedError, RejectedError
 from backends.interface import Completion, Prompt
 
 logger = logging.getLogger(__name__)
@@ -38,6 +37,8 @@ class Dialect(Protocol):
         """By name, those likeliest to be refused first."""
 
     async def post(self, prompt: Prompt, parts: Sequence[Mapping[str, Any]]) -> Completion: ...
+
+    async def aclose(self) -> None: ...
 
 
 class NegotiatedModel:

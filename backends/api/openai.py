@@ -10,9 +10,9 @@ import openai
 from pydantic import BaseModel, Field, FiniteFloat
 
 from backends.api.negotiation import Setting
-from backends.api.transport import NO_KEY, RejectedError, TokenCount, Transport
+from backends.api.transport import NO_KEY, TokenCount, Transport
 from backends.endpoint import Endpoint
-from backends.errors import BackendError, DeclinedError
+from backends.errors import BackendError, DeclinedError, RejectedError
 from backends.interface import Completion, Finish, Prompt, Usage
 from backends.spec import Spec
 

@@ -13,7 +13,7 @@ import httpx2
 import pydantic
 
 from backends.endpoint import Endpoint
-from backends.errors import BackendError, DeclinedError, TransientError
+from backends.errors import BackendError, DeclinedError, RejectedError, TransientError
 from backends.spec import Spec
 
 Body = TypeVar("Body", bound=pydantic.BaseModel)
@@ -40,14 +40,6 @@ _FILTERED = re.compile(
 )
 # A rate limit that this one request can never fit under.
 _OVER_RATE_LIMIT = re.compile(r"request too large", re.IGNORECASE)
-
-
-class RejectedError(Exception):
-    """The server found fault with the request. Another form of it may pass."""
-
-    def __init__(self, said: str, details: str) -> None:
-        super().__init__(said)
-        self.details = details
 
 
 class Transport:

@@ -1,0 +1,1 @@
+"""Models that run on this machine. The engines import their frameworks; the node never does."""

@@ -1,0 +1,125 @@
+"""What the transformers and MLX engines share: prompts to tokens, batching, tokens to replies."""
+
+import json
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import takewhile
+from typing import Any
+
+import jinja2
+import llguidance
+import llguidance.hf
+
+from backends.interface import Message, Prompt, Reply
+from backends.local.draft import Draft
+
+logger = logging.getLogger(__name__)
+
+_SHORTEST_PREFIX_WORTH_KEEPING = 64
+
+
+class Engine(ABC):
+    """Synchronous and not thread-safe: it belongs in a process of its own."""
+
+    def __init__(self, name: str, tokenizer: Any, ends: Iterable[int], context: int | None) -> None:
+        self.name = name
+        self.thinking: bool | None = None  # None leaves it to the model's chat template
+        self._tokenizer = tokenizer
+        self._ends = frozenset({tokenizer.eos_token_id, *ends} - {None})
+        self._context = context or 2**31
+        self._unusable_grammars: set[str] = set()
+
+    def generate(self, prompts: Sequence[Prompt], batch_size: int = 16) -> list[Reply]:
+        """A reply to each prompt, in order. Raises `BackendError` if memory runs out.
+
+        Temperature 0 is greedy. A prompt that overflows the context gets an empty refusal.
+        """
+        # Prompts of like length waste the least on padding.
+        order = sorted(range(len(prompts)), key=lambda index: len(str(prompts[index].chat())))
+        replies: dict[int, Reply] = {}
+        for start in range(0, len(order), batch_size):
+            batch = order[start : start + batch_size]
+            for place, reply in self.stream([prompts[index] for index in batch]):
+                replies[batch[place]] = reply
+        return [replies[index] for index in range(len(prompts))]
+
+    def stream(
+        self, prompts: Sequence[Prompt], is_abandoned: Callable[[int], bool] = lambda index: False
+    ) -> Iterator[tuple[int, Reply]]:
+        """Run one batch, and give each prompt's index and reply as soon as that is finished."""
+        unreported = {index: self._draft(prompt) for index, prompt in enumerate(prompts)}
+        drafts = [draft for draft in unreported.values() if not draft.finish]
+        steps = self._decode(drafts, self._shared_prefix(prompts[0], drafts) if drafts else [])
+        while unreported:
+            for index, draft in list(unreported.items()):
+                if not draft.finish and is_abandoned(index):
+                    draft.finish = "length"
+                if draft.finish:
+                    del unreported[index]
+                    text = self._tokenizer.decode(draft.tokens, skip_special_tokens=True)
+                    sizes = len(draft.context), len(draft.tokens)
+                    yield index, Reply(text, self.name, draft.finish, *sizes)
+            if unreported:
+                next(steps)
+
+    @abstractmethod
+    def _decode(self, drafts: list[Draft], prefix: list[int]) -> Iterator[None]:
+        """Extend the unfinished drafts, yielding after each step. All begin with `prefix`."""
+
+    def _draft(self, prompt: Prompt) -> Draft:
+        context = self._encode(prompt)
+        room = self._context - len(context) if context else 0
+        return Draft(prompt, context, room, self._ends, self._matcher(prompt))
+
+    def _encode(self, prompt: Prompt) -> list[int]:
+        if not self._tokenizer.chat_template:
+            turns = "".join(f"{turn['role']}: {turn['content']}\n\n" for turn in prompt.chat())
+            return list(self._tokenizer.encode(f"{turns}assistant:"))
+        thinking = False if prompt.grammar or prompt.json_schema else self.thinking
+        switch = {} if thinking is None else {"enable_thinking": thinking}
+        try:
+            text = self._tokenizer.apply_chat_template(
+                prompt.chat(), add_generation_prompt=True, tokenize=False, **switch
+            )
+        except jinja2.TemplateError:
+            if not (prompt.system and prompt.messages):
+                return []
+            # Some templates have no place for a system prompt.
+            first = Message("user", f"{prompt.system}\n\n{prompt.messages[0].text}")
+            return self._encode(replace(prompt, system="", messages=(first, *prompt.messages[1:])))
+        return list(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def _shared_prefix(self, prompt: Prompt, drafts: list[Draft]) -> list[int]:
+        """The system prompt's tokens. Reading those is most of a short call's work on a CPU."""
+        opening = self._encode(replace(prompt, messages=(Message("user", ""),)))
+        columns = zip(opening, *(draft.context[:-1] for draft in drafts), strict=False)
+        prefix = [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
+        return prefix if len(prefix) >= _SHORTEST_PREFIX_WORTH_KEEPING else []
+
+    def _matcher(self, prompt: Prompt) -> llguidance.LLMatcher | None:
+        text = prompt.grammar or (json.dumps(prompt.json_schema) if prompt.json_schema else None)
+        if text is None or text in self._unusable_grammars:
+            return None
+        try:
+            if prompt.grammar:
+                grammar = llguidance.grammar_from("gbnf", text)
+            else:
+                # Left free, a small model spends its tokens on white space.
+                layout: Any = {"whitespace_flexible": False}
+                grammar = llguidance.LLMatcher.grammar_from_json_schema(text, defaults=layout)
+            matcher = llguidance.LLMatcher(self._grammar_tokenizer, grammar, log_level=0)
+            if not matcher.is_error():
+                return matcher
+            cause = matcher.get_error()
+        except Exception as error:  # noqa: BLE001 (the GBNF converter raises bare Exception)
+            cause = str(error)
+        logger.info("%s goes on without a grammar: %.100r", self.name, cause)
+        self._unusable_grammars.add(text)
+        return None
+
+    @cached_property
+    def _grammar_tokenizer(self) -> llguidance.LLTokenizer:
+        return llguidance.hf.from_tokenizer(self._tokenizer, eos_token=sorted(self._ends))

@@ -1,0 +1,69 @@
+"""Batched generation with mlx-lm, for Apple silicon. It also runs on a Linux CPU."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+import transformers
+from mlx_lm.generate import BatchGenerator
+from mlx_lm.models.cache import make_prompt_cache
+from mlx_lm.utils import load_model
+
+from backends.local.draft import Draft
+from backends.local.engine import Engine
+from backends.local.weights import loading
+
+
+def has_gpu() -> bool:
+    return mx.default_device().type == mx.DeviceType.gpu
+
+
+class MlxEngine(Engine):
+    def __init__(self, folder: Path) -> None:
+        with loading(folder):
+            self._model: Any
+            self._model, config = load_model(folder)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        if not has_gpu():
+            self._model.set_dtype(mx.float32)  # the only type that MLX hands to BLAS
+        self._prefix: tuple[list[int], Any] = ([], None)
+        ends: Any = config.get("eos_token_id")
+        context = config.get("text_config", config).get("max_position_embeddings")
+        super().__init__(
+            folder.name, tokenizer, ends if isinstance(ends, list) else [ends], context
+        )
+
+    def _decode(self, drafts: list[Draft], prefix: list[int]) -> Iterator[None]:
+        with closing(BatchGenerator(self._model)) as generator:
+            ids = generator.insert(
+                [draft.context[len(prefix) :] for draft in drafts],
+                max_tokens=[draft.limit + 1 for draft in drafts],  # the draft stops it first
+                caches=[self._cache_of(prefix) for _ in drafts],
+                samplers=[_sampler(draft) for draft in drafts],
+            )
+            live = dict(zip(ids, drafts, strict=True))
+            while True:
+                generator.next()
+                yield
+                finished = [key for key, draft in live.items() if draft.finish]
+                if finished:
+                    generator.remove(finished)
+                    live = {key: draft for key, draft in live.items() if not draft.finish}
+
+    def _cache_of(self, prefix: list[int]) -> Any:
+        if not prefix:
+            return make_prompt_cache(self._model)
+        if self._prefix[0] != prefix:
+            cache = make_prompt_cache(self._model)
+            self._model(mx.array([prefix]), cache=cache)
+            mx.eval([layer.state for layer in cache])
+            self._prefix = (prefix, cache)
+        return copy.deepcopy(self._prefix[1])
+
+
+def _sampler(draft: Draft) -> Callable[[mx.array], mx.array]:
+    return lambda scores: mx.array([draft.choose(np.array(scores[0].astype(mx.float32)))])

@@ -1,0 +1,192 @@
+"""The node's side of a worker process (see `worker`)."""
+
+import itertools
+import json
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import anyio
+from anyio.abc import Process
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from backends.child import child_environment, last_words
+from backends.errors import BackendError, DeclinedError, TransientError
+from backends.interface import Completion, Prompt, Reply, Usage
+from backends.local.auto import pick_engine
+from backends.spec import Spec
+
+logger = logging.getLogger(__name__)
+
+Task = Literal["generate", "embed", "check"]
+
+_DEATHS_IN_A_ROW = 3
+_LONGEST_LINE = 2**26
+_BROKEN_PIPE = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.IncompleteRead)
+
+
+class _Link:
+    """One process. Whichever request is waiting reads for all, so no task runs behind them."""
+
+    def __init__(self, process: Process) -> None:
+        assert process.stdin and process.stdout
+        self.process = process
+        self._input = process.stdin
+        self._output = BufferedByteReceiveStream(process.stdout)
+        self._ids = itertools.count()
+        self._answers: dict[int, dict[str, Any] | None] = {}
+        self._writing = anyio.Lock()
+        self._reading = anyio.Lock()
+
+    async def request(self, **fields: object) -> dict[str, Any]:
+        key = next(self._ids)
+        self._answers[key] = None
+        try:
+            await self._write(id=key, **fields)
+            while (answer := self._answers[key]) is None:
+                async with self._reading:
+                    if self._answers[key] is None:
+                        await self._read()
+            return answer
+        except anyio.get_cancelled_exc_class():
+            with suppress(*_BROKEN_PIPE):
+                await self._write(cancel=key)
+            raise
+        finally:
+            del self._answers[key]
+
+    async def _write(self, **message: object) -> None:
+        # Shielded, since half a line would garble the next; limited, in case the worker is frozen.
+        with anyio.move_on_after(2, shield=True) as scope:
+            async with self._writing:
+                await self._input.send(json.dumps(message).encode() + b"\n")
+        if scope.cancelled_caught and "cancel" not in message:
+            raise anyio.BrokenResourceError
+
+    async def _read(self) -> None:
+        message = json.loads(await self._output.receive_until(b"\n", _LONGEST_LINE))
+        if "log" in message:
+            logger.info("%s", message["log"])
+        elif "error" in message:
+            raise BackendError(message["error"])
+        elif message["id"] in self._answers:
+            self._answers[message["id"]] = message
+
+
+class Worker:
+    """A local model. If its process dies, the next request starts another."""
+
+    def __init__(self, spec: Spec, task: Task, log: IO[bytes]) -> None:
+        threads = spec.threads or _default_threads()
+        self.spec = replace(spec, kind=pick_engine(spec.kind), threads=threads)
+        self.device = ""
+        self.bytes_to_download = 0
+        self._task = task
+        self._log = log
+        self._link: _Link | None = None
+        self._starting = anyio.Lock()
+        self._deaths = 0
+
+    async def send(self, prompt: Prompt) -> Completion:
+        reply = Reply(**(await self._request(prompt=asdict(prompt)))["reply"])
+        if reply.finish == "refusal":
+            raise DeclinedError("it does not fit the model's context or its chat template")
+        usage = Usage(reply.input_tokens, reply.output_tokens)
+        return Completion(reply.text, reply.model, reply.finish, usage)
+
+    async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
+        return (await self._request(texts=texts))["vectors"], Usage()
+
+    async def start(self) -> _Link:
+        async with self._starting:
+            if self._link is None:
+                self._link = await self._launch()
+            return self._link
+
+    async def stop(self) -> None:
+        link, self._link = self._link, None
+        if link:
+            await _kill(link.process)
+
+    async def _request(self, **fields: object) -> dict[str, Any]:
+        link = await self.start()
+        try:
+            answer = await link.request(**fields)
+        except _BROKEN_PIPE:
+            if link is self._link:
+                self._deaths += 1
+                await self.stop()
+            if self._deaths >= _DEATHS_IN_A_ROW:
+                raise self._keeps_dying() from None
+            raise TransientError("the model's process died, and is started again") from None
+        self._deaths = 0
+        return answer
+
+    async def _launch(self) -> _Link:
+        self._log.truncate(0)
+        process = await anyio.open_process(
+            [sys.executable, "-P", "-m", "backends.local.worker"],
+            stderr=self._log,
+            env=self._environment(),
+            start_new_session=True,  # Ctrl-C is the node's to handle
+        )
+        link = _Link(process)
+        ready = None
+        try:
+            ready = await link.request(task=self._task, spec=asdict(self.spec))
+        except _BROKEN_PIPE:
+            raise self._keeps_dying() from None
+        finally:
+            if ready is None:
+                await _kill(process)
+        self.spec = replace(self.spec, model=ready["model"])
+        self.device, self.bytes_to_download = ready["device"], ready["missing"]
+        return link
+
+    def _environment(self) -> dict[str, str]:
+        packages = [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])]
+        return child_environment() | {
+            "PYTHONPATH": os.pathsep.join(filter(None, packages)),
+            "OMP_NUM_THREADS": str(self.spec.threads),
+            "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "TRANSFORMERS_VERBOSITY": "error",
+        }
+
+    def _keeps_dying(self) -> BackendError:
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 4096))
+        return BackendError(
+            f"The process of {self.spec.label} died ({last_words(self._log.read())}). If memory "
+            "ran out, choose a smaller model or lower the option concurrency."
+        )
+
+
+@asynccontextmanager
+async def open_worker(spec: Spec, task: Task) -> AsyncIterator[Worker]:
+    with tempfile.TemporaryFile("a+b", buffering=0) as log:
+        worker = Worker(spec, task, log)
+        try:
+            await worker.start()
+            yield worker
+        finally:
+            await worker.stop()
+
+
+async def _kill(process: Process) -> None:
+    with anyio.CancelScope(shield=True):
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.aclose()
+
+
+def _default_threads() -> int:
+    """Half the cores, like the rest of the node, unless the user has set OpenMP's variable."""
+    chosen = os.environ.get("OMP_NUM_THREADS", "")
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return max(1, int(chosen) if chosen.isdecimal() else cores // 2)

@@ -1,0 +1,169 @@
+"""Batched generation with transformers, on a CPU, CUDA or MPS.
+
+It has its own loop because `generate` cannot give each row its own seed, grammar and limit, and
+goes on computing the rows that have finished.
+"""
+
+import copy
+import inspect
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from numpy.typing import NDArray
+from transformers.cache_utils import DynamicLayer
+
+from backends.errors import BackendError
+from backends.local import memory
+from backends.local.draft import Draft
+from backends.local.engine import Engine
+from backends.local.weights import loading, weights_size
+
+_SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+
+
+def pick_device(device: str | None = None) -> str:
+    """The device that was asked for, if it is here; by default the best one."""
+    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    device = "cuda:0" if device == "cuda" else device or present[0]
+    if device not in present:
+        raise BackendError(
+            f"This torch sees no {device}. Use one of {', '.join(present)}, "
+            "or install a build of torch for your GPU."
+        )
+    return device
+
+
+def free_memory(device: str) -> int:
+    return torch.cuda.mem_get_info(device)[0] if device.startswith("cuda") else memory.available()
+
+
+class TransformersEngine(Engine):
+    def __init__(self, folder: Path, device: str | None = None) -> None:
+        self._device = pick_device(device)
+        with loading(folder):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
+            model: Any = transformers.AutoModelForCausalLM.from_pretrained(
+                folder, dtype=self._dtype(folder), use_safetensors=True, **_SAFELY
+            )
+            self._model = model.to(self._device).eval()
+        self._accepted = inspect.signature(model.forward).parameters
+        self._prefix: tuple[list[int], Any] = ([], None)
+        ends = model.generation_config.eos_token_id
+        context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+        super().__init__(
+            folder.name, tokenizer, ends if isinstance(ends, list) else [ends], context
+        )
+
+    def _dtype(self, folder: Path) -> torch.dtype | str:
+        if self._device == "cpu":
+            # Most CPUs are several times faster in float32, where memory allows it.
+            is_roomy = memory.needed(2 * weights_size(folder)) <= memory.available()
+            return torch.float32 if is_roomy else "auto"
+        is_old_gpu = self._device != "mps" and torch.cuda.get_device_capability(self._device)[0] < 8
+        return torch.float16 if is_old_gpu else "auto"
+
+    @torch.inference_mode()
+    def _decode(self, drafts: list[Draft], prefix: list[int]) -> Iterator[None]:
+        try:
+            yield from self._steps(drafts, prefix)
+        except torch.OutOfMemoryError:
+            raise BackendError(
+                f"{self.name} ran out of memory on {self._device} with {len(drafts)} prompts at "
+                "once. Lower the option concurrency, or use a smaller model."
+            ) from None
+
+    def _steps(self, drafts: list[Draft], prefix: list[int]) -> Iterator[None]:
+        cache = self._cache_of(prefix, len(drafts))
+        known = len(prefix) if cache is not None else 0
+        # Rows are padded between the shared prefix and their own tokens, so all end together.
+        rests = [draft.context[known:] for draft in drafts]
+        width = max(map(len, rests))
+        tokens = self._tensor([[0] * (width - len(rest)) + rest for rest in rests])
+        mask = self._tensor(
+            [[1] * known + [0] * (width - len(rest)) + [1] * len(rest) for rest in rests]
+        )
+        while True:
+            logits, cache = self._forward(tokens, mask, cache)
+            chosen = [
+                draft.append(best) if draft.is_plain_greedy else draft.choose(row.cpu().numpy())
+                for draft, row, best in zip(drafts, logits, logits.argmax(-1).tolist(), strict=True)
+            ]
+            yield
+            live = [row for row, draft in enumerate(drafts) if not draft.finish]
+            if len(live) < len(drafts):
+                cache.reorder_cache(self._tensor(live))
+                drafts, mask = [drafts[row] for row in live], mask[live]
+            tokens = self._tensor([[chosen[row]] for row in live])
+            mask = torch.cat([mask, torch.ones_like(tokens)], dim=1)
+
+    def _cache_of(self, prefix: list[int], rows: int) -> Any:
+        """None for layers with a window or a state, which padding in the middle would upset."""
+        layers = transformers.DynamicCache(config=self._model.config).layers
+        if not prefix or any(type(layer) is not DynamicLayer for layer in layers):
+            return None
+        if self._prefix[0] != prefix:
+            tokens = self._tensor([prefix])
+            self._prefix = (prefix, self._forward(tokens, torch.ones_like(tokens), None)[1])
+        cache = copy.deepcopy(self._prefix[1])
+        cache.batch_repeat_interleave(rows)
+        return cache
+
+    def _forward(
+        self, tokens: torch.Tensor, mask: torch.Tensor, cache: Any
+    ) -> tuple[torch.Tensor, Any]:
+        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+        optional = {"position_ids": positions, "logits_to_keep": 1}
+        output = self._model(
+            input_ids=tokens,
+            attention_mask=mask,
+            past_key_values=cache,
+            use_cache=True,
+            **{name: value for name, value in optional.items() if name in self._accepted},
+        )
+        return output.logits[:, -1].float(), output.past_key_values
+
+    def _tensor(self, values: Sequence[object]) -> torch.Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self._device)
+
+
+class SentenceEncoder:
+    """A sentence model: the mean of its token vectors, or the first where it was trained so."""
+
+    def __init__(self, folder: Path, device: str | None = None) -> None:
+        self._device = pick_device(device)
+        with loading(folder):
+            self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
+            model: Any = transformers.AutoModel.from_pretrained(
+                folder, dtype=torch.float32, use_safetensors=True, **_SAFELY
+            )
+            self._model = model.to(self._device).eval()
+            pooling = folder / "1_Pooling" / "config.json"
+            self._pooling = json.loads(pooling.read_bytes()) if pooling.exists() else {}
+        self._longest = min(self._tokenizer.model_max_length, 512)
+        self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
+
+    @torch.inference_mode()
+    def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        batch = self._tokenizer(
+            list(texts),
+            padding=True,
+            padding_side="right",
+            truncation=True,
+            max_length=self._longest,
+            return_tensors="pt",
+        ).to(self._device)
+        vectors, mask = self._model(**batch).last_hidden_state, batch["attention_mask"]
+        mode = self._pooling.get("pooling_mode")
+        if mode == "cls" or self._pooling.get("pooling_mode_cls_token"):
+            pooled = vectors[:, 0]
+        elif mode == "lasttoken" or self._pooling.get("pooling_mode_lasttoken"):
+            pooled = vectors[torch.arange(len(texts)), mask.sum(1) - 1]
+        else:
+            pooled = (vectors * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
+        return np.asarray(pooled.cpu().numpy())

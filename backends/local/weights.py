@@ -1,0 +1,125 @@
+"""Finding a model's files, in a folder or on the Hugging Face hub: safetensors only, no code."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+import huggingface_hub
+from huggingface_hub import errors
+from safetensors import SafetensorError
+
+from backends.errors import BackendError
+from backends.local import memory
+from backends.spec import public_name
+
+logger = logging.getLogger(__name__)
+
+_WANTED = ["model*.safetensors", "*.json", "*.jinja", "merges.txt", "vocab.txt", "*.model"]
+_UNWANTED = ["onnx/*", "openvino/*", "original/*", "runs/*"]
+
+
+@dataclass(frozen=True)
+class Weights:
+    model: str
+    size: int
+    folder: Path | None = None  # None if the hub's client is to find it
+    revision: str | None = None
+    missing: int = 0  # bytes still to download
+
+    @property
+    def version(self) -> str:
+        name = public_name(self.model)
+        return f"{name[:70]}@{self.revision[:8]}" if self.revision else name
+
+    def fetch(self) -> Path:
+        if self.folder:
+            return self.folder
+        if self.missing:
+            logger.info("Downloading %s (%.1f GB).", self.model, self.missing / 1e9)
+        with _hub_errors(self.model):
+            folder = huggingface_hub.snapshot_download(
+                self.model, allow_patterns=_WANTED, ignore_patterns=_UNWANTED
+            )
+        return Path(folder)
+
+
+def find_weights(model: str, free_memory: int) -> Weights:
+    """Check that a model exists and fits in memory and on disk, without downloading it."""
+    weights = _in_folder(model) or _on_hub(model)
+    if not weights.size:
+        raise BackendError(
+            f"{model} has no safetensors weights. For a GGUF file, serve it with llama-server "
+            "or Ollama and use openai:MODEL@URL."
+        )
+    if (needed := memory.needed(weights.size)) > free_memory:
+        raise BackendError(
+            f"{model} needs about {needed / 1e9:.1f} GB of memory, and {free_memory / 1e9:.1f} GB "
+            "is free. Choose a smaller model, or use auto."
+        )
+    cache = Path(huggingface_hub.constants.HF_HUB_CACHE).absolute()
+    free_disk = shutil.disk_usage(next(p for p in (cache, *cache.parents) if p.exists())).free
+    if weights.missing > free_disk:
+        raise BackendError(
+            f"{model} is a download of {weights.missing / 1e9:.1f} GB, and {cache} has "
+            f"{free_disk / 1e9:.1f} GB free. Make room, or set HF_HOME to another disk."
+        )
+    return weights
+
+
+def weights_size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.glob("model*.safetensors"))
+
+
+@contextmanager
+def loading(folder: Path) -> Iterator[None]:
+    """Turn the frameworks' many ways of refusing a checkpoint into one short error."""
+    try:
+        yield
+    except (OSError, ValueError, KeyError, RuntimeError, ImportError, SafetensorError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise BackendError(
+            f"The model in {folder} cannot be loaded: {cause} "
+            "Choose a model that this backend supports, or download it again."
+        ) from None
+
+
+def _in_folder(model: str) -> Weights | None:
+    path = Path(model).expanduser()
+    if path.exists():
+        return Weights(model, weights_size(path), path.resolve())
+    if model.startswith(("/", ".", "~")):
+        raise BackendError(f"There is no folder {model}. Give a model's folder or its hub name.")
+    return None
+
+
+def _on_hub(model: str) -> Weights:
+    try:
+        with _hub_errors(model):
+            files = huggingface_hub.snapshot_download(
+                model, allow_patterns=_WANTED, ignore_patterns=_UNWANTED, dry_run=True
+            )
+    except BackendError:
+        with _hub_errors(model):
+            config = huggingface_hub.try_to_load_from_cache(model, "config.json")
+        if not isinstance(config, str) or not weights_size(folder := Path(config).parent):
+            raise
+        return Weights(model, weights_size(folder), folder, folder.name)
+    size = sum(file.file_size for file in files if file.filename.endswith(".safetensors"))
+    missing = sum(file.file_size for file in files if file.will_download)
+    return Weights(model, size, None, files[0].commit_hash if files else None, missing)
+
+
+@contextmanager
+def _hub_errors(model: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, httpx2.HTTPError, errors.EntryNotFoundError) as error:
+        cause = " ".join(str(error).split())[:160]
+        raise BackendError(
+            f"{model} is no folder, and the Hugging Face hub did not give it ({cause}). Check the "
+            "name and the network; a gated or private model needs HF_TOKEN."
+        ) from None

@@ -1,0 +1,156 @@
+"""The process that holds a local model, so that the node can always stop it at once.
+
+It speaks JSON, an object a line. The first line in is the job; each later one is a request with
+an `id`, or a `cancel`. Lines out are a `log`, an `error` or an answer with its `id`. The process
+ends when its input does, which happens however the node dies.
+"""
+
+import json
+import logging
+import os
+import queue
+import threading
+import time
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from backends.errors import BackendError
+from backends.interface import Message, Prompt
+from backends.local import auto, memory
+from backends.spec import Spec
+
+if TYPE_CHECKING:
+    from backends.local.engine import Engine
+    from backends.local.weights import Weights
+
+logger = logging.getLogger("backends.local.worker")
+
+# Calls that are made together arrive a moment apart, and should share a batch.
+_GATHERING_SECONDS = 0.1
+
+
+class Channel(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.cancelled: set[int] = set()
+        self._requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        # Libraries print; only this class may write to the node.
+        self._output = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def write(self, **message: object) -> None:
+        print(json.dumps(message), file=self._output, flush=True)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.write(log=record.getMessage())
+
+    def take(self) -> dict[str, Any]:
+        return self._requests.get()
+
+    def take_batch(self) -> list[dict[str, Any]]:
+        batch = [self.take()]
+        time.sleep(_GATHERING_SECONDS)
+        return batch + [self.take() for _ in range(self._requests.qsize())]
+
+    def _listen(self) -> None:
+        try:
+            for line in os.fdopen(0, "rb", closefd=False):
+                request = json.loads(line)
+                if "cancel" in request:
+                    self.cancelled.add(request["cancel"])
+                else:
+                    self._requests.put(request)
+        finally:
+            os._exit(0)
+
+
+def main() -> None:
+    channel = Channel()
+    logging.getLogger("backends").addHandler(channel)
+    logging.getLogger("backends").setLevel(logging.INFO)
+    job = channel.take()
+    spec = Spec(**job["spec"])
+    try:
+        device, free_memory = _survey(spec)
+        weights = _find(spec, device, free_memory)
+        found = {"model": weights.model, "device": device, "missing": weights.missing}
+        if job["task"] == "check":
+            channel.write(id=job["id"], **found)
+        elif job["task"] == "embed":
+            _serve_embeddings(channel, spec, weights, {"id": job["id"], **found})
+        else:
+            _serve_prompts(channel, spec, weights, {"id": job["id"], **found})
+    except BackendError as error:
+        channel.write(error=str(error))
+
+
+def _survey(spec: Spec) -> tuple[str, int]:
+    if spec.kind == "mlx":
+        from backends.local.mlx import has_gpu
+
+        return "gpu" if has_gpu() else "cpu", memory.available()
+    from backends.local.transformers import free_memory, pick_device
+
+    device = pick_device(spec.device)
+    return device, free_memory(device)
+
+
+def _find(spec: Spec, device: str, free_memory: int) -> "Weights":
+    from backends.local.weights import find_weights
+
+    if spec.model:
+        return find_weights(spec.model, free_memory)
+    threads = spec.threads if device == "cpu" else None
+    *better, smallest = auto.fitting_models(spec.kind, free_memory, threads)
+    for model in better:
+        try:
+            return find_weights(model, free_memory)
+        except BackendError as error:
+            logger.info("Trying a smaller model: %s", error)
+    return find_weights(smallest, free_memory)
+
+
+def _serve_prompts(channel: Channel, spec: Spec, weights: "Weights", ready: dict[str, Any]) -> None:
+    engine: Engine
+    if spec.kind == "mlx":
+        from backends.local.mlx import MlxEngine
+
+        engine = MlxEngine(weights.fetch())
+    else:
+        from backends.local.transformers import TransformersEngine
+
+        engine = TransformersEngine(weights.fetch(), spec.device)
+    engine.name = weights.version
+    engine.thinking = spec.reasoning != "none" if spec.reasoning else None
+    channel.write(**ready)
+    while True:
+        _answer_batch(channel, engine, channel.take_batch())
+
+
+def _answer_batch(channel: Channel, engine: "Engine", batch: list[dict[str, Any]]) -> None:
+    ids = [request["id"] for request in batch]
+    prompts = [_prompt(**request["prompt"]) for request in batch]
+    for index, reply in engine.stream(prompts, lambda index: ids[index] in channel.cancelled):
+        channel.cancelled.discard(ids[index])
+        channel.write(id=ids[index], reply=asdict(reply))
+
+
+def _prompt(messages: list[dict[str, Any]], **fields: Any) -> Prompt:
+    return Prompt(messages=tuple(Message(**message) for message in messages), **fields)
+
+
+def _serve_embeddings(
+    channel: Channel, spec: Spec, weights: "Weights", ready: dict[str, Any]
+) -> None:
+    from backends.local.transformers import SentenceEncoder
+
+    encoder = SentenceEncoder(weights.fetch(), spec.device)
+    channel.write(**ready)
+    while True:
+        request = channel.take()
+        channel.write(id=request["id"], vectors=encoder.encode(request["texts"]).tolist())
+
+
+if __name__ == "__main__":
+    main()

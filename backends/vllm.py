@@ -1,0 +1,74 @@
+"""`vllm serve` as a child. vLLM pins its own torch, so it lives in an environment of its own."""
+
+import logging
+import os
+import secrets
+import shutil
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from backends.child import child_environment, run_server
+from backends.errors import BackendError
+from backends.interface import Completion, Model, Prompt
+
+logger = logging.getLogger(__name__)
+
+PROGRAM_VARIABLE = "ACDC_NODE_VLLM"
+
+
+@dataclass(frozen=True)
+class VllmServer:
+    url: str
+    key: str = field(repr=False)  # made for this run, to keep the machine's other users out
+    ensure_running: Callable[[], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class WatchedModel:
+    model: Model
+    server: VllmServer
+
+    async def send(self, prompt: Prompt) -> Completion:
+        await self.server.ensure_running()
+        return await self.model.send(prompt)
+
+
+def find_vllm(program: str | None = None) -> Path:
+    name = program or os.environ.get(PROGRAM_VARIABLE) or "vllm"
+    if found := shutil.which(Path(name).expanduser()):
+        return Path(found).absolute()
+    raise BackendError(
+        f"The program {name} was not found. Install vLLM in an environment of its own, as in "
+        f"`uv tool install vllm`; put it on PATH, or set {PROGRAM_VARIABLE} to its path."
+    )
+
+
+@asynccontextmanager
+async def run_vllm(
+    model: str,
+    program: str | None = None,
+    arguments: Sequence[str] = (),
+    env: Mapping[str, str] | None = None,
+) -> AsyncIterator[VllmServer]:
+    """Serve `model` on loopback. `env` is added to the node's own environment."""
+    path = find_vllm(program)
+    key = secrets.token_hex(16)
+    environment = child_environment()
+    for name in ("VIRTUAL_ENV", "PYTHONPATH", "PYTHONHOME"):
+        environment.pop(name, None)
+    environment |= {
+        # vLLM compiles kernels with tools that are installed beside it.
+        "PATH": os.pathsep.join([str(path.resolve().parent), *os.get_exec_path()]),
+        "VLLM_API_KEY": key,
+        "VLLM_NO_USAGE_STATS": "1",
+        **(env or {}),
+    }
+
+    def command(port: int) -> list[str]:
+        return [str(path), "serve", model, *arguments, "--host", "127.0.0.1", "--port", str(port)]
+
+    logger.info("Starting vLLM, which can take minutes.")
+    async with run_server("vLLM", command, environment) as server:
+        yield VllmServer(server.url, key, server.ensure_running)
