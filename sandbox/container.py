@@ -23,6 +23,8 @@ _API_SECONDS = 30
 _SUPERVISOR_MEMORY = 32 * 2**20
 _ABANDONED_SECONDS = 3_600
 _STDOUT = 1
+# Podman would mount writable ones.
+_CLOSED_FOLDERS = dict.fromkeys(("/run", "/var/tmp"), "size=4096,mode=755")
 
 
 class Docker(Sandbox):
@@ -112,7 +114,7 @@ class Docker(Sandbox):
             read_only=True,
             security_opt=["no-new-privileges"],
             shm_size=4096,
-            tmpfs={"/tmp": f"size={limits.disk},mode=1777"},
+            tmpfs={"/tmp": f"size={limits.disk},mode=1777", **_CLOSED_FOLDERS},
             ulimits=[
                 Ulimit(name="nofile", soft=files, hard=files),
                 Ulimit(name="nproc", soft=processes, hard=processes),

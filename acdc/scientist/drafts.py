@@ -123,7 +123,7 @@ def _matching_check(question: str, answer: str) -> tuple[Check, str]:
     if answers.read_number(answer) is not None:
         return "number", answer
     # Replies word a unit in many ways, so only the number of "12 apples" is asked for.
-    quantity = re.fullmatch(r"(\S+)(?: [a-z]+){1,2}", answer)
+    quantity = re.fullmatch(r"(\S+)(?: (?!hundred|thousand|[a-z]+illion)[a-z]+){1,2}", answer)
     if quantity and answers.read_number(quantity[1]) is not None:
         return "number", quantity[1]
     if len(answer.split()) > _SHORT_ANSWER_WORDS:

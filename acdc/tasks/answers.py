@@ -15,7 +15,7 @@ _MARKER = re.compile(
     r"\banswer[*_]{0,2} ?(?::|is\b:?)|^[#*_ ]{0,8}(?:final )?answer[*_]{0,2} ?$",
     re.IGNORECASE | re.MULTILINE,
 )
-_LEAD_IN = re.compile(r"=|: |\b(?:is|are|was|equals|be)\b")
+_LEAD_IN = re.compile(r"=|: |\b(?:is|are|was|equals|be)\b(?: in\b| called\b)?")
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)")
 _FRACTION = re.compile(r"\\[dt]?frac\{(-?\d{1,40})\}\{(\d{1,40})\}")
 _NUMBER = re.compile(
@@ -62,9 +62,9 @@ def matches_text(reply: str, reference: str) -> bool:
     return bool(wanted) and any(_plain(reading) == wanted for reading in readings)
 
 
-def matches_number(reply: str, reference: str) -> bool:
+def matches_number(reply: str, reference: str, instruction: str) -> bool:
     """Whole numbers must be equal; others may differ by 0.001, or by 0.1% below 1."""
-    wanted, given = read_number(reference), _stated_number(reply)
+    wanted, given = read_number(reference), _stated_number(reply, instruction)
     if wanted is None or given is None:
         return False
     tolerance = 0 if wanted.denominator == 1 else min(Fraction(1), abs(wanted)) / 1000
@@ -105,21 +105,31 @@ def read_number(text: str) -> Fraction | None:
     return _value(found) if found else None
 
 
-def _stated_number(reply: str) -> Fraction | None:
+def _stated_number(reply: str, instruction: str) -> Fraction | None:
     answer = final_answer(reply)
     text = _with_plain_numbers(reply if answer is None else _first_line(answer))
     numbers = list(_NUMBER.finditer(text))
     if not numbers:
-        spelled = [
-            _SPELLED[word] for word in re.findall("[a-z]+", text.lower()) if word in _SPELLED
-        ]
+        asked = set(re.findall("[a-z]+", instruction.lower()))
+        words = re.findall("[a-z]+", text.lower())
+        spelled = [_SPELLED[word] for word in words if word in _SPELLED and word not in asked]
         return spelled[-1] if spelled else None
     if answer is None:
-        return _value(numbers[-1])
+        return _last_result(numbers, instruction)
     # In "3 + 4 = 7 (seven in all)" the answer is the first number after the working.
     sentence = _SENTENCE_END.split(text.partition(" (")[0], maxsplit=1)[0]
     number = _NUMBER.search(_LEAD_IN.split(sentence)[-1]) or numbers[0]
     return None if _ALTERNATIVE.match(number.string, number.end()) else _value(number)
+
+
+def _last_result(numbers: list[re.Match[str]], instruction: str) -> Fraction | None:
+    """The last number that is stated as a result, or that is not merely quoted from the task."""
+    quoted = set(_NUMBER.findall(instruction)) if len(numbers) > 1 else set()
+    for number in reversed(numbers):
+        before = number.string[max(0, number.start() - 12) : number.start()].rstrip(" *")
+        if number[0] not in quoted or before.endswith(("=", ":", " is", " are")):
+            return _value(number)
+    return None
 
 
 def _value(number: re.Match[str]) -> Fraction:

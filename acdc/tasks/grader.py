@@ -135,7 +135,7 @@ class Grader:
             case "exact":
                 return answers.matches_text(reply, task.reference)
             case "number":
-                return answers.matches_number(reply, task.reference)
+                return answers.matches_number(reply, task.reference, task.instruction)
             case "choice":
                 return answers.matches_choice(reply, task.reference, task.instruction)
             case "judge":
