@@ -26,10 +26,13 @@ def generality(
     rounds: int = ROUNDS,
     threads: int = 1,
 ) -> Generality:
-    """Duel each opponent. The placements are a fixed series, so the result can be repeated."""
+    """Duel each opponent. The result is repeatable, and does not depend on their order."""
     if not opponents or rounds < 1:
         raise ValueError("generality needs at least one opponent and one round")
-    results = [duel(warrior, opponent, rules, rounds, threads=threads) for opponent in opponents]
+    results = [
+        duel(warrior, opponent, rules, rounds, _position(opponent, rules), threads)
+        for opponent in opponents
+    ]
     margins = [result.wins[0] - result.wins[1] for result in results]
     points = sum(3 * result.wins[0] + result.ties for result in results)
     return Generality(
@@ -38,3 +41,11 @@ def generality(
         score=100 * points / (rounds * len(results)),
         opponents=len(results),
     )
+
+
+def _position(opponent: Warrior, rules: Rules) -> int:
+    """Each opponent has its own series of placements.
+
+    With one series for all, a bomber's luck with those few addresses would not average out.
+    """
+    return rules.distance + 1 + int(opponent.id[:7], 16)

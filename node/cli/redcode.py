@@ -51,7 +51,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def assemble(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Redcode sources.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Redcode sources.")],
     core_size: CoreSize = 8000,
     cycles: Cycles = 80000,
     processes: Processes = 8000,
@@ -84,7 +84,7 @@ def assemble(
 
 
 def battle(
-    files: Annotated[list[str], typer.Argument(metavar="FILE FILE...", help="Redcode sources.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Two or more sources.")],
     rounds: Annotated[int, typer.Option("-r", "--rounds", min=1, help="Rounds to play.")] = 1,
     position: Annotated[
         int | None,

@@ -1,6 +1,6 @@
 import pytest
 
-from corewar import Rules, assemble, duel
+from corewar import Rules, assemble
 from corewar.generality import Generality, generality
 
 RULES = Rules(core_size=800, cycles=2000, processes=80, length=20, distance=20)
@@ -18,12 +18,18 @@ def test_losses_count_for_nothing():
     assert generality(BRIEF, [CORPSE, SITTER], RULES) == Generality(0.5, 0.5, 150, 2)
 
 
-def test_an_opponent_is_beaten_on_the_balance_of_twenty_repeatable_rounds():
-    result = duel(BOMBER, SITTER, RULES, rounds=20)
-    assert 0 == result.wins[1] < result.wins[0] < result.ties
-    expected = Generality(1, 1, 5 * (3 * result.wins[0] + result.ties), 1)
-    assert generality(BOMBER, [SITTER], RULES) == expected
-    assert generality(BOMBER, [SITTER], RULES, threads=2) == expected
+def test_an_opponent_is_beaten_on_balance_whatever_the_order_and_threads():
+    opponents = [SITTER, assemble("jmp 0, 1", RULES), assemble("jmp 0, 2", RULES)]
+    result = generality(BOMBER, opponents, RULES)
+    assert result.beaten == 1
+    assert 100 < result.score < 200
+    assert generality(BOMBER, opponents[::-1], RULES, threads=2) == result
+
+
+def test_luck_with_placements_averages_out_over_the_opponents():
+    """The bomber hits one cell in four, so it should beat about that share in single rounds."""
+    sitters = [assemble(f"jmp 0, {number}", RULES) for number in range(200)]
+    assert generality(BOMBER, sitters, RULES, rounds=1).beaten == pytest.approx(0.25, abs=0.08)
 
 
 def test_there_must_be_an_opponent():

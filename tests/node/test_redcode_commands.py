@@ -2,12 +2,12 @@
 
 import json
 import os
-import subprocess
-import sys
+from functools import partial
 
 import pytest
 
 from corewar import Rules, assemble, duel
+from tests.support.nodes import acdc_node
 from tests.support.requirements import ROOT, corewar_corpus
 
 FILES = {
@@ -30,20 +30,7 @@ def run(tmp_path):
     (tmp_path / "set").mkdir()
     for name, source in FILES.items():
         (tmp_path / name).write_text(source)
-
-    def run(*arguments, status=0):
-        result = subprocess.run(
-            [sys.executable, "-m", "node", *map(str, arguments)],
-            cwd=tmp_path,
-            env={**os.environ, "PYTHONPATH": str(ROOT)},
-            capture_output=True,
-            text=True,
-        )
-        assert result.returncode == status, result.stderr
-        assert "Traceback" not in result.stderr
-        return result
-
-    return run
+    return partial(acdc_node, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(ROOT)})
 
 
 def test_assemble_prints_a_source_and_warns_once(run):
