@@ -1,5 +1,8 @@
-class ModelError(Exception):
-    """The user must act. The message gives the cause and the remedy."""
+from acdc.errors import AcdcError
+
+
+class ModelError(AcdcError):
+    """The user must act before models can be fetched, bred or run."""
 
 
 class UnavailableError(Exception):

@@ -31,17 +31,23 @@ def breed(
     pattern: Pattern, recipe: Recipe, parents: tuple[Path, Path], device: str, stage: Path
 ) -> Model:
     merge = _merge(pattern, recipe, parents, device)
-    if recipe.needs_patch:
-        merge.write_patch(stage / PATCH)
-        recipe = recipe.model_copy(update={"patch": Blob.of(blob_ref(stage / PATCH))})
-    return _finish(pattern, _write_child(merge, pattern, recipe, stage), recipe, stage)
+    patch = stage / PATCH if recipe.needs_patch else None
+    if patch:
+        merge.write_patch(patch)
+        recipe = recipe.model_copy(update={"patch": Blob.of(blob_ref(patch))})
+    return _finish(pattern, _write_child(merge, pattern, patch, stage), recipe, stage)
 
 
 def rebuild(
-    pattern: Pattern, model: Model, parents: tuple[Path, Path], device: str, stage: Path
+    pattern: Pattern,
+    model: Model,
+    parents: tuple[Path, Path],
+    patch: Path | None,
+    device: str,
+    stage: Path,
 ) -> Model:
     merge = _merge(pattern, model.recipe, parents, device)
-    if _write_child(merge, pattern, model.recipe, stage) != model.id:
+    if _write_child(merge, pattern, patch, stage) != model.id:
         raise UnavailableError("its recipe gives other weights")
     return _finish(pattern, model.id, model.recipe, stage)
 
@@ -92,12 +98,10 @@ def _merge(pattern: Pattern, recipe: Recipe, parents: tuple[Path, Path], device:
     return Merge(Parents(first, second, Checkpoint(pattern.template), base), recipe, device)
 
 
-def _write_child(merge: "Merge", pattern: Pattern, recipe: Recipe, stage: Path) -> str:
+def _write_child(merge: "Merge", pattern: Pattern, patch: Path | None, stage: Path) -> str:
     import torch
 
-    shutil.rmtree(stage / WEIGHTS, ignore_errors=True)
     (stage / WEIGHTS).mkdir()
-    patch = stage / PATCH if recipe.patch else None
     try:
         return merge.write_child(stage / WEIGHTS, patch, pattern.shards)
     finally:

@@ -2,12 +2,11 @@
 
 import logging
 
-import psutil
-
 from acdc.models import jobs
 from acdc.models.errors import ModelError
 from acdc.models.shelf import readable
 from acdc.models.workers import Worker, Workers
+from backends.local import memory
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +20,7 @@ async def fit_workers(workers: Workers, weights: int, factor: float, cap: int | 
     for gpu in workers.gpus:
         await _check_gpu(gpu, int(weights * _GPU_HEADROOM) * workers.per_gpu)
     each = _LIBRARY_BYTES + int(weights * max(factor, _MERGE_SHARE))
-    available = psutil.virtual_memory().available
+    available = memory.available()
     allowed = available if cap is None else min(cap, available)
     if each > allowed:
         remedy = "Raise --max-memory" if each <= available else "Use --gpus or a larger machine"

@@ -103,7 +103,7 @@ class Seeds:
             except BlobError:
                 raise UnavailableError(
                     f"No peer within reach has the seed model {seed.name}. "
-                    "If you have it, pass its folder with --model-copy."
+                    "If you have it, pass its folder with --seed-copy."
                 ) from None
             self._notes.blob_ids[_stamp(self._pinned(seed, file))] = file.id
         else:
@@ -111,7 +111,7 @@ class Seeds:
             if not await self._matches(path, file):
                 raise ModelError(
                     f"{path} is not the file that the experiment pins. Delete it and try again, "
-                    "or pass a good copy of the model with --model-copy."
+                    "or pass a good copy of the model with --seed-copy."
                 )
             _link(self._pinned(seed, file), path)
             self._notes.downloaded[file.id] = file.size

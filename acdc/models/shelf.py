@@ -2,14 +2,14 @@
 
     models/ID/     model.json, the patch, and weights/ until those are collected
     making/NAME/   work in progress and things being deleted; emptied at start
-    incoming/ID/   a model that is being fetched, kept so that the fetch can resume
+    incoming/ID.*/ weights or a patch being fetched, kept so that the fetch can resume
 
 A model appears and disappears by one rename, so a crash leaves all of it or none.
 """
 
 import shutil
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Container
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -82,8 +82,11 @@ class Shelf:
             await self._make_room(size)
             stage.mkdir(exist_ok=True)
             yield stage
-        except (UnavailableError, anyio.get_cancelled_exc_class()):
-            keeps_progress = fetching is not None and any(stage.rglob("*.part"))
+        except UnavailableError:
+            keeps_progress = any(stage.rglob("*.part"))
+            raise
+        except anyio.get_cancelled_exc_class():
+            keeps_progress = fetching is not None
             raise
         finally:
             del self._reserved[stage]
@@ -98,23 +101,32 @@ class Shelf:
         await self._admit(model)
         if earlier:
             await _delete(earlier)
+        for folder in self._paused_fetches():
+            if folder.stem == model.id and folder in self._paused_fetches():
+                await self._discard(folder)
 
     async def drop_weights(self, model_id: str) -> None:
         self.held.remove(model_id)
         await self._discard(self.weights(model_id))
-        self._withdraw(*self.known[model_id].files)
+        self.withdraw(*self.known[model_id].files)
 
     async def forget(self, model_id: str) -> None:
         """Delete what is left of a model whose weights were dropped."""
         patch = self.known.pop(model_id).recipe.patch
         await self._discard(self._models / model_id)
-        self._withdraw(*filter(None, [patch]))
+        self.withdraw(*filter(None, [patch]))
 
-    async def drop_old_fetches(self) -> None:
-        """Keep the latest paused fetch, whose holder may yet return."""
+    async def drop_old_fetches(self, keep: Container[str]) -> None:
+        """Keep the paused fetches of `keep`, and the latest, whose holder may yet return."""
         for folder in sorted(self._paused_fetches(), key=lambda path: path.stat().st_mtime)[:-1]:
-            if folder in self._paused_fetches():
+            if folder.stem not in keep and folder in self._paused_fetches():
                 await self._discard(folder)
+
+    def withdraw(self, *blobs: Blob) -> None:
+        """Stop offering those of these of which no copy is left."""
+        for blob in blobs:
+            if self._blobs.path(blob.id) is None:
+                self._blobs.remove(blob.id)
 
     async def _make_room(self, size: int) -> None:
         while min(self._free_under_cap(), self._free_on_disk()) < 0:
@@ -155,11 +167,6 @@ class Shelf:
         if weights.is_dir():
             files += zip([weights / n for n in weight_files(weights)], model.files, strict=True)
         return files
-
-    def _withdraw(self, *blobs: Blob) -> None:
-        for blob in blobs:
-            if self._blobs.path(blob.id) is None:  # another model may have the same file
-                self._blobs.remove(blob.id)
 
     async def _discard(self, path: Path) -> None:
         await _delete(self._set_aside(path))

@@ -6,7 +6,7 @@ import shutil
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 from weakref import WeakValueDictionary
@@ -40,7 +40,7 @@ class Obtained:
 @dataclass
 class _Transfer:
     holders: Sequence[str]
-    moved: int = field(default=0, init=False)
+    moved: int = 0
 
 
 class ModelStore:
@@ -174,6 +174,8 @@ class ModelStore:
                 await self._download(model, transfer)
             except UnavailableError as error:
                 raise UnavailableError(f"Model {model.id[:12]} is unavailable: {error}.") from None
+            finally:
+                self._shelf.withdraw(*model.files, *filter(None, [model.recipe.patch]))
         return Obtained("downloaded", transfer.moved)
 
     async def collect(
@@ -185,7 +187,7 @@ class ModelStore:
         """
         shelf, kept = self._shelf, set(keep)
         with explained():
-            await shelf.drop_old_fetches()
+            await shelf.drop_old_fetches(kept)
             for model_id in [*sorted(shelf.held.difference(spare)), *reversed(spare)]:
                 if model_id in spare and self.room >= room:
                     break
@@ -212,23 +214,29 @@ class ModelStore:
         return len(steps) == 1 or (to_move < self._weight_bytes() and len(steps) <= self.room)
 
     async def _rebuild(self, model: Model, transfer: _Transfer) -> None:
-        recipe = model.recipe
-        if (recipe.patch.size if recipe.patch else 0) != self._patch_bytes(recipe):
+        recipe, patch_bytes = model.recipe, self._patch_bytes(model.recipe)
+        if (recipe.patch.size if recipe.patch else 0) != patch_bytes:
             raise UnavailableError("its patch has the wrong size")
         async with self._lock(model.id):
             if model.id in self:
                 return
-            async with self._shelf.stage(self._child_bytes(recipe), model.id) as stage:
+            async with (
+                self._shelf.stage(patch_bytes, f"{model.id}.patch") as inbox,
+                self._shelf.stage(self._child_bytes(None)) as stage,
+            ):
                 if recipe.patch:
-                    await self._fetch(recipe.patch, stage / PATCH, transfer)
+                    await self._fetch(recipe.patch, inbox / PATCH, transfer)
+                patch = inbox / PATCH if recipe.patch else None
                 parents = self.folder(recipe.parents[0]), self.folder(recipe.parents[1])
                 try:
                     async with self._workers.borrow() as worker:
                         built = await worker.call(
-                            jobs.rebuild, self._pattern, model, parents, worker.device, stage
+                            jobs.rebuild, self._pattern, model, parents, patch, worker.device, stage
                         )
                 except (CheckpointError, MergeError) as error:
                     raise UnavailableError(str(error)) from None
+                if patch:
+                    patch.rename(stage / PATCH)
                 await self._shelf.commit(stage, built)
 
     async def _download(self, model: Model, transfer: _Transfer) -> None:
@@ -238,9 +246,7 @@ class ModelStore:
         async with self._lock(model.id):
             if model.id in self:
                 return
-            async with self._shelf.stage(self._child_bytes(None), model.id) as stage:
-                for leftover in stage.glob(f"{PATCH}*"):
-                    leftover.unlink()
+            async with self._shelf.stage(self._child_bytes(None), f"{model.id}.weights") as stage:
                 (stage / WEIGHTS).mkdir(exist_ok=True)
                 for name, file in zip(shards, model.files, strict=True):
                     await self._fetch(file, stage / WEIGHTS / name, transfer)

@@ -66,7 +66,9 @@ class SeedModel(Value):
 
     name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_./-]{0,199}$")
     revision: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
+    """The commit on the Hugging Face hub."""
     id: ModelId
+    """The hash of the tensors."""
     files: tuple[SeedFile, ...] = Field(max_length=256)
 
     @property
@@ -96,7 +98,9 @@ class Family(Value):
     """Fine-tunes of one base. Children take the first seed's layout, config and tokenizer."""
 
     seeds: tuple[SeedModel, ...] = Field(min_length=2, max_length=16)
-    base: SeedModel | None = None  # only spherical crossover reads it
+    """The first models, with the general one first. `init` pins them; do not edit by hand."""
+    base: SeedModel | None = None
+    """What the seeds were tuned from. Only spherical crossover fetches it."""
 
     @property
     def ids(self) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from acdc.models.errors import ModelError
 from acdc.models.worker_process import LENGTH_BYTES, frame
+from backends.child import child_environment
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
@@ -68,7 +69,7 @@ class Worker:
             self._process = await anyio.open_process(
                 [sys.executable, "-P", "-c", _COMMAND],
                 stderr=None,
-                env=_QUIET | os.environ | self.environment | path,
+                env=_QUIET | child_environment() | self.environment | path,
                 start_new_session=True,  # Ctrl-C is the node's to handle
             )
         assert self._process.stdin and self._process.stdout

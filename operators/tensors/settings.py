@@ -16,7 +16,9 @@ _SMALLEST_SUM = 0.2
 
 
 class Value(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
 
 class Linear(Value):
@@ -74,11 +76,17 @@ class Breeding(Value):
     """The operators' settings. The defaults are those of AC/DC (arXiv 2604.14969)."""
 
     crossover: Literal["linear", "spherical"] = "linear"
+    """linear, or spherical, which needs a base model."""
     crossover_sigma: float = Field(default=0.5, ge=0, le=10)
+    """In linear crossover, the spread of each parent's weight around 1."""
     mutation: Literal["singular", "gaussian", "none"] = "singular"
+    """singular, gaussian or none."""
     singular_sigma: Sigma = 0.25
+    """The noise on a singular value. It is absolute, so it suits some model sizes better."""
     rank: Rank = 256
+    """How many of a matrix's singular values get noise. A patch grows in step with it."""
     gaussian_sigma: Sigma = 0.0003
+    """The noise on each weight in gaussian mutation."""
 
     def draw(self, seed: int) -> Variation:
         random = np.random.default_rng(seed % 2**128)

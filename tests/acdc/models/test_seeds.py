@@ -39,7 +39,7 @@ async def test_a_founders_seeds_reach_a_peer_and_from_there_a_third(nodes, famil
 
 
 async def test_a_seed_that_nobody_has_names_the_remedy(nodes):
-    with pytest.raises(UnavailableError, match=r"seed model general\. .* --model-copy"):
+    with pytest.raises(UnavailableError, match=r"seed model general\. .* --seed-copy"):
         await nodes.start("alone", copies=[])
 
 

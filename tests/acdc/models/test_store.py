@@ -159,7 +159,7 @@ async def test_a_download_that_stops_halfway_resumes_after_a_restart(nodes, tmp_
         await peer.obtain(model)
 
     path.write_bytes(whole)
-    await peer.collect(keep=[])
+    await peer.collect(keep=[model.id])
     peer = await nodes.start("peer", family=family, **options)
     assert await peer.obtain(model) == Obtained("downloaded", len(whole) - 2**20)
     assert nodes.bytes_sent == len(whole)

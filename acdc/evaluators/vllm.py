@@ -1,0 +1,189 @@
+"""vLLM: a server to each worker, whose weights are swapped in place.
+
+A start takes minutes. `reload_weights` takes seconds, but keeps the config that the server
+started with, so a model with another config (only a seed can have one) gets a new server.
+"""
+
+import logging
+import re
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+import anyio
+import httpx2
+
+from acdc.evaluators import vllm_guard
+from acdc.models import ModelError, Workers
+from acdc.models.folders import explained
+from acdc.models.workers import Worker
+from backends import BackendError, Message, Prompt
+from backends.vllm import find_vllm, run_vllm
+from operators.tensors.checkpoint import read_json
+
+logger = logging.getLogger(__name__)
+
+_SERVED_NAME = "candidate"
+_GUARD = "acdc_node_guard"
+_GPU_SHARE = 0.8  # the rest is for merging
+_REQUESTS_AT_ONCE = 128
+_FAILED_SWAPS_IN_A_ROW = 2
+_TIMEOUT_SECONDS = 1800
+_TOO_LONG = re.compile(r"max(imum)?[ _](context|model)[ _]len", re.IGNORECASE)
+_IRRELEVANT = {"transformers_version", "use_cache", "bos_token_id", "eos_token_id", "pad_token_id"}
+
+
+class _ServerError(Exception):
+    """A new server may do better."""
+
+
+class VllmEvaluator:
+    memory_factor = 0.5
+
+    def __init__(self, workers: Workers, context: int) -> None:
+        try:
+            find_vllm()
+        except BackendError as error:
+            raise ModelError(str(error)) from None
+        if not workers.gpus:
+            raise ModelError("The vllm evaluator needs --gpus, as in --gpus 0.")
+        self._workers = workers
+        self._context = context
+        self._servers: dict[Worker, _Server] = {}
+        self._failed_swaps = 0
+        # vLLM sizes its cache from the GPU's free memory, which another start would upset.
+        self._starting: defaultdict[str | None, anyio.Lock] = defaultdict(anyio.Lock)
+
+    async def replies(
+        self, model: Path, prompts: Sequence[str], max_tokens: int, system: str = ""
+    ) -> list[str]:
+        if not prompts:
+            return []
+        chats = [Prompt(system, (Message("user", text),)) for text in prompts]
+        async with self._workers.borrow() as worker:
+            server = self._servers.setdefault(worker, _Server())
+            for _ in range(2):
+                try:
+                    await self._load(server, worker, model)
+                    return await server.answer(chats, max_tokens)
+                except _ServerError as error:
+                    await server.stop()
+                    cause = str(error)
+        raise ModelError(
+            f"vLLM failed twice ({cause}). If memory ran out, use fewer workers on each GPU."
+        )
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            async with anyio.create_task_group() as tasks:
+                for server in self._servers.values():
+                    tasks.start_soon(server.stop)
+
+    async def _load(self, server: "_Server", worker: Worker, model: Path) -> None:
+        with explained():
+            config = read_json(model / "config.json")
+        config = {key: value for key, value in config.items() if key not in _IRRELEVANT}
+        if server.model == model:
+            return
+        if server.config == config and self._failed_swaps < _FAILED_SWAPS_IN_A_ROW:
+            if await server.swap(model):
+                self._failed_swaps = 0
+                return
+            self._failed_swaps += 1
+            if self._failed_swaps == _FAILED_SWAPS_IN_A_ROW:
+                logger.warning("This vLLM cannot swap weights, so each model needs a new server.")
+        context = min(self._context, config.get("max_position_embeddings") or self._context)
+        arguments = [
+            *("--max-model-len", str(context)),
+            *("--gpu-memory-utilization", f"{_GPU_SHARE / self._workers.per_gpu:.3f}"),
+        ]
+        await server.stop()
+        async with self._starting[worker.gpu]:
+            await server.start(model, config, arguments, worker.environment)
+
+
+class _Server:
+    def __init__(self) -> None:
+        self.model: Path | None = None
+        self.config: dict[str, Any] | None = None
+        self._client: httpx2.AsyncClient
+        self._stack = AsyncExitStack()
+
+    async def start(
+        self, model: Path, config: dict[str, Any], arguments: list[str], environment: dict[str, str]
+    ) -> None:
+        modules = self._stack.enter_context(tempfile.TemporaryDirectory())
+        shutil.copyfile(vllm_guard.__file__, Path(modules, f"{_GUARD}.py"))
+        arguments = [
+            *arguments,
+            *("--served-model-name", _SERVED_NAME),
+            *("--load-format", "safetensors"),
+            *("--middleware", f"{_GUARD}.RequireKey"),
+            "--no-enable-prefix-caching",  # it would outlive the weights that filled it
+        ]
+        environment = environment | {"VLLM_SERVER_DEV_MODE": "1", "PYTHONPATH": modules}
+        try:
+            server = await self._stack.enter_async_context(
+                run_vllm(str(model), arguments=arguments, env=environment)
+            )
+        except BackendError as error:
+            raise ModelError(str(error)) from None
+        self._client = await self._stack.enter_async_context(
+            httpx2.AsyncClient(
+                base_url=server.url,
+                headers={"Authorization": f"Bearer {server.key}"},
+                timeout=_TIMEOUT_SECONDS,
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
+                trust_env=False,
+            )
+        )
+        self.model, self.config = model, config
+
+    async def stop(self) -> None:
+        self.model = self.config = None
+        with anyio.CancelScope(shield=True):
+            await self._stack.aclose()
+
+    async def swap(self, model: Path) -> bool:
+        self.model = None  # until it is known which weights are in
+        call = {"method": "reload_weights", "kwargs": {"weights_path": str(model)}}
+        if (await self._post("/collective_rpc", call)).is_success:
+            self.model = model
+        return self.model is not None
+
+    async def answer(self, prompts: Sequence[Prompt], max_tokens: int) -> list[str]:
+        replies = [""] * len(prompts)
+        waiting = iter(enumerate(prompts))
+
+        async def ask_in_turn() -> None:
+            for index, prompt in waiting:
+                replies[index] = await self._ask(prompt, max_tokens)
+
+        try:
+            async with anyio.create_task_group() as tasks:
+                for _ in range(min(len(prompts), _REQUESTS_AT_ONCE)):
+                    tasks.start_soon(ask_in_turn)
+        except* _ServerError as errors:
+            raise errors.exceptions[0] from None
+        return replies
+
+    async def _ask(self, prompt: Prompt, max_tokens: int) -> str:
+        request = {"model": _SERVED_NAME, "messages": prompt.chat(), "temperature": 0}
+        # vLLM refuses a cap that the context has no room for. With none, it fills the room.
+        for cap in ({"max_completion_tokens": max_tokens}, {}):
+            response = await self._post("/v1/chat/completions", request | cap)
+            if response.is_success:
+                return str(response.json()["choices"][0]["message"]["content"] or "")
+            if response.status_code != 400 or not _TOO_LONG.search(response.text):
+                raise _ServerError(f"status {response.status_code}: {response.text!r:.200}")
+        return ""
+
+    async def _post(self, route: str, body: object) -> httpx2.Response:
+        try:
+            return await self._client.post(route, json=body)
+        except httpx2.TransportError as error:
+            raise _ServerError(f"no answer: {type(error).__name__}") from None

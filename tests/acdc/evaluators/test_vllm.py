@@ -1,0 +1,126 @@
+import json
+import os
+import shutil
+import signal
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+import httpx2
+import psutil
+import pytest
+
+from acdc.evaluators import open_evaluator
+from acdc.models import ModelError, open_workers
+from tests.support.requirements import ROOT
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(autouse=True)
+def stand_in(tmp_path, monkeypatch):
+    program = tmp_path / "vllm"
+    script = Path(__file__).with_name("vllm_stand_in.py")
+    program.write_text(
+        f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{ROOT}" exec "{sys.executable}" -P "{script}" "$@"\n'
+    )
+    program.chmod(0o755)
+    monkeypatch.setenv("ACDC_NODE_VLLM", str(program))
+
+
+@asynccontextmanager
+async def vllm(gpus=(0,), per_gpu=1, context=2048):
+    async with (
+        open_workers(1, gpus, per_gpu) as workers,
+        open_evaluator("vllm", workers, context) as evaluator,
+    ):
+        yield evaluator
+
+
+async def state(evaluator, model):
+    found = json.loads((await evaluator.replies(model, ["state"], 1))[0])
+    assert found["model"] == str(model)
+    return found
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+async def test_one_server_answers_for_model_after_model(tiny, greedy):
+    async with vllm(context=40) as evaluator:
+        pid = (await state(evaluator, tiny.general))["pid"]
+        for model in (tiny.specialist, tiny.general):
+            replies = await evaluator.replies(model, ["Why?", "x" * 16, "x" * 30], 10)
+            assert replies == [greedy(model, "Why?", 10), greedy(model, "x" * 16, 5), ""]
+        assert (await state(evaluator, tiny.base))["pid"] == pid
+    assert not is_running(pid)
+
+
+async def test_another_config_needs_another_server(tiny, tmp_path):
+    other = shutil.copytree(tiny.specialist, tmp_path / "other")
+    config = json.loads((other / "config.json").read_text())
+    (other / "config.json").write_text(json.dumps(config | {"rope_theta": 1e6}))
+    async with vllm() as evaluator:
+        pid = (await state(evaluator, tiny.general))["pid"]
+        assert (await state(evaluator, other))["pid"] != pid
+        assert not is_running(pid)
+
+
+async def test_a_vllm_that_cannot_swap_is_restarted(tiny, monkeypatch, caplog):
+    monkeypatch.setenv("OLD_VLLM", "1")
+    async with vllm() as evaluator:
+        models = tiny.general, tiny.base, tiny.general, tiny.base
+        assert len({(await state(evaluator, model))["pid"] for model in models}) == 4
+    assert caplog.text.count("cannot swap weights") == 1
+
+
+async def test_each_worker_has_a_server_and_a_share_of_its_gpu(tiny):
+    states = []
+
+    async def ask():
+        states.append(await state(evaluator, tiny.general))
+
+    async with vllm(gpus=[0, 2], per_gpu=2) as evaluator, anyio.create_task_group() as tasks:
+        for _ in range(6):
+            tasks.start_soon(ask)
+    servers = {each["pid"]: (each["gpu"], each["share"]) for each in states}
+    assert sorted(servers.values()) == [("0", 0.4), ("0", 0.4), ("2", 0.4), ("2", 0.4)]
+
+
+async def test_it_goes_on_after_a_death_a_cancellation_and_a_failure(tiny):
+    async with vllm() as evaluator:
+        os.kill((await state(evaluator, tiny.general))["pid"], signal.SIGKILL)
+        pid = (await state(evaluator, tiny.specialist))["pid"]
+        with anyio.move_on_after(0.5):
+            await evaluator.replies(tiny.general, ["hang"], 1)
+        assert (await state(evaluator, tiny.base))["pid"] == pid
+        with pytest.raises(ModelError, match=r"failed twice .*EngineCore"):
+            await evaluator.replies(tiny.general, ["state", "fail", "fail"], 1)
+        await state(evaluator, tiny.general)
+
+
+async def test_only_the_node_may_swap_weights(tiny):
+    async with vllm() as evaluator, httpx2.AsyncClient(trust_env=False) as client:
+        url = f"http://127.0.0.1:{(await state(evaluator, tiny.general))['port']}/collective_rpc"
+        call = {"method": "reload_weights", "kwargs": {"weights_path": str(tiny.base)}}
+        assert (await client.post(url, json=call)).status_code == 401
+        await state(evaluator, tiny.general)
+
+
+async def test_what_is_missing_is_named(tiny, tmp_path, monkeypatch):
+    shutil.copy(tiny.general / "config.json", tmp_path)
+    async with vllm() as evaluator:
+        with pytest.raises(ModelError, match=r"did not start .*Cannot find any model weights"):
+            await evaluator.replies(tmp_path, ["state"], 1)
+    with pytest.raises(ModelError, match="needs --gpus"):
+        async with vllm(gpus=[]):
+            pass
+    monkeypatch.setenv("ACDC_NODE_VLLM", str(tmp_path / "absent"))
+    with pytest.raises(ModelError, match="Install vLLM"):
+        async with vllm():
+            pass

@@ -1,0 +1,107 @@
+"""Takes the place of `vllm serve`, which needs a GPU: its arguments and routes, on transformers.
+
+The prompt "state" is answered with the server's state, "fail" with an error, "hang" not at all.
+With OLD_VLLM set, it cannot swap weights.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import pkgutil
+import threading
+from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+parser = argparse.ArgumentParser(allow_abbrev=False)
+parser.add_argument("command", choices=["serve"])
+parser.add_argument("model", type=Path)
+parser.add_argument("--port", type=int)
+parser.add_argument("--max-model-len", type=int)
+parser.add_argument("--gpu-memory-utilization", type=float)
+parser.add_argument("--no-enable-prefix-caching", action="store_true", required=True)
+for flag in ("--host", "--served-model-name", "--load-format", "--middleware"):
+    parser.add_argument(flag, required=True)
+options = parser.parse_args()
+engine_lock = threading.Lock()
+
+
+@cache
+def engine(folder):
+    from backends.local.transformers import TransformersEngine
+
+    return TransformersEngine(folder, "cpu")
+
+
+def chat(request):
+    from backends import Message, Prompt
+
+    messages = tuple(Message(turn["role"], turn["content"]) for turn in request["messages"])
+    text = messages[-1].text
+    if text == "hang":
+        threading.Event().wait()
+    if text == "fail" or request["model"] != options.served_model_name:
+        return 500, {"error": {"message": "EngineCore encountered an issue"}}
+    room = options.max_model_len - len(text) - 19  # a byte a token, and the template
+    cap = request.get("max_completion_tokens", room)
+    if not 0 < cap <= room:
+        return 400, {"error": {"message": "This model's maximum context length is exceeded."}}
+    if text == "state":
+        reply = json.dumps(
+            {
+                "pid": os.getpid(),
+                "port": options.port,
+                "model": str(options.model),
+                "gpu": os.environ["CUDA_VISIBLE_DEVICES"],
+                "share": options.gpu_memory_utilization,
+            }
+        )
+    else:
+        prompt = Prompt("", messages, max_tokens=cap, temperature=request["temperature"])
+        with engine_lock:
+            reply = engine(options.model).generate([prompt])[0].text
+    return 200, {"choices": [{"message": {"role": "assistant", "content": reply}}]}
+
+
+def route(path, request):
+    if path == "/health":
+        return 200, {}
+    if path == "/v1/chat/completions":
+        return chat(request)
+    if path != "/collective_rpc" or os.environ.get("VLLM_SERVER_DEV_MODE") != "1":
+        return 404, {}
+    if request["method"] != "reload_weights" or os.environ.get("OLD_VLLM"):
+        return 500, {}
+    options.model = Path(request["kwargs"]["weights_path"])
+    return 200, {"results": [None]}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
+
+        async def send(event):
+            if event["type"] == "http.response.start":
+                self.send_response(event["status"])
+                self.end_headers()
+            else:
+                self.wfile.write(event["body"])
+
+        async def app(scope, receive, send):
+            status, body = route(scope["path"], request)
+            await send({"type": "http.response.start", "status": status})
+            await send({"type": "http.response.body", "body": json.dumps(body).encode()})
+
+        headers = [(name.lower().encode(), value.encode()) for name, value in self.headers.items()]
+        scope = {"type": "http", "path": self.path, "headers": headers}
+        asyncio.run(pkgutil.resolve_name(options.middleware)(app)(scope, None, send))
+
+    def do_GET(self):
+        self.do_POST()
+
+
+if not (options.model / "model.safetensors").exists():
+    raise SystemExit("RuntimeError: Cannot find any model weights")
+ThreadingHTTPServer.request_queue_size = 256
+ThreadingHTTPServer((options.host, options.port), Handler).serve_forever()
