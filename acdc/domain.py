@@ -1,0 +1,40 @@
+"""AC/DC (arXiv 2604.14969) as a domain of the runtime."""
+
+import sqlite3
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from acdc import records
+from acdc.export import export
+from acdc.options import Options
+from acdc.settings import Settings
+from acdc.view import View, summarise
+from gossip import Blobs, RecordStore, Slot
+
+if TYPE_CHECKING:
+    from acdc.evolution.evolver import Evolver, Resources
+
+
+class Acdc:
+    def __init__(self, settings: Settings, options: Options | None = None) -> None:
+        self.settings = settings
+        self._options = options or Options()
+
+    def slots(self) -> Mapping[str, Slot]:
+        return records.slots(self.settings)
+
+    def evolve(self, resources: "Resources") -> AbstractAsyncContextManager["Evolver | None"]:
+        # Every command imports this module, and only `join` needs all that evolution does.
+        from acdc.evolution.evolver import open_evolver
+
+        return open_evolver(self.settings, self._options, resources)
+
+    def summarise(self, store: RecordStore, cache: sqlite3.Connection) -> dict[str, Any]:
+        """Nothing is replayed, so nothing is cached: checking a claim takes the model's weights."""
+        return summarise(store, self.settings)
+
+    async def export(self, store: RecordStore, blobs: Blobs, folder: Path) -> list[Path]:
+        view = View.of(store, self.settings)
+        return await export(view, self.settings, blobs, folder, self._options.seed_copies)

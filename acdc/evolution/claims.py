@@ -1,0 +1,109 @@
+"""Peers' claims about models. They decide which are fetched first, and nothing else."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from acdc import skills
+from acdc.evolution.inbox import in_turns, lot
+from acdc.evolution.state import State
+from acdc.records import Pedigree, Refutation, Sheet
+
+logger = logging.getLogger(__name__)
+
+# Honest nodes differ on a few replies, as their hardware and batches round differently.
+_HONEST_SLIPS = 2
+_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Offer:
+    peer: str
+    pedigree: Pedigree
+    holders: tuple[str, ...]
+
+
+class Claims:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        # By peer as well as model, so that one peer's false recipe does not bar the real one.
+        self._failed_offers: Counter[tuple[str, str]] = Counter()
+        self._failed_peers: Counter[str] = Counter()
+
+    def offers(self, generation: int, tasks: Collection[str]) -> Iterator[Offer]:
+        """Peers' models that are new here. Peers take turns, those in good standing first."""
+        state = self._state
+        sheets = state.inbox.sheets()
+        self._forget_withdrawn(sheets)
+        rates = skills.pass_rates(
+            state.population.table(state.population.members(), tasks).values()
+        )
+        refuted = {claim.author for claim in state.outbox.refutations()}
+        peers = sorted(
+            sheets,
+            key=lambda peer: (self._failed_peers[peer], lot(generation, peer + state.author)),
+        )
+        taken = set()
+        for group in ([p for p in peers if p not in refuted], [p for p in peers if p in refuted]):
+            for peer, model in in_turns(self._best_first(p, sheets[p], rates) for p in group):
+                if model not in taken and (pedigree := state.inbox.pedigrees(peer).get(model)):
+                    taken.add(model)
+                    others = (p for p in peers if p != peer and model in sheets[p].population)
+                    yield Offer(peer, pedigree, (peer, *others))
+                elif model not in taken:
+                    self._failed_offers[peer, model] += 1
+
+    def note_failure(self, offer: Offer) -> None:
+        self._failed_offers[offer.peer, offer.pedigree.model.id] += 1
+        self._failed_peers[offer.peer] += 1
+
+    def note_success(self, offer: Offer) -> None:
+        del self._failed_peers[offer.peer]
+
+    def audit(self, table: skills.Table) -> None:
+        """Hold peers' claims against this node's own results, and publish the false ones."""
+        state = self._state
+        known = {claim.author for claim in state.outbox.refutations()}
+        for peer, sheet in state.inbox.sheets().items():
+            if peer not in known and (claim := self._false_claim(peer, sheet, table)):
+                state.outbox.put_refutation(claim)
+                state.counts["claims refuted"] += 1
+                logger.warning(
+                    "The peer %s says that model %.8s solves %d of %d tasks. Here it solves %d.",
+                    *(peer, claim.model, claim.claimed, claim.tasks, claim.found),
+                )
+
+    def _false_claim(self, peer: str, sheet: Sheet, table: skills.Table) -> Refutation | None:
+        for model in sorted(sheet.rows.keys() & table.keys()):
+            said, seen = sheet.results(model), table[model]
+            both = said.keys() & seen.keys()
+            claimed, found = sum(said[task] for task in both), sum(seen[task] for task in both)
+            allowed = _HONEST_SLIPS + self._state.settings.sharing.claim_tolerance * len(both)
+            if claimed - found > allowed:
+                return Refutation(
+                    author=peer, model=model, tasks=len(both), claimed=claimed, found=found
+                )
+        return None
+
+    def _best_first(
+        self, peer: str, sheet: Sheet, rates: Mapping[str, float]
+    ) -> list[tuple[str, str]]:
+        def rank(model: str) -> tuple[int, float, float, str]:
+            results = sheet.results(model)
+            promise = sum(1 - rates.get(task, 1) for task in skills.solved_tasks(results))
+            return self._failed_offers[peer, model], -promise, -skills.fitness(results), model
+
+        new = [
+            model
+            for model in sheet.population
+            if self._failed_offers[peer, model] < _TRIES and model not in self._state.population
+        ]
+        return [(peer, model) for model in sorted(new, key=rank)]
+
+    def _forget_withdrawn(self, sheets: Mapping[str, Sheet]) -> None:
+        for peer, model in list(self._failed_offers):
+            if peer not in sheets or model not in sheets[peer].population:
+                del self._failed_offers[peer, model]
+        for peer in self._failed_peers.keys() - sheets.keys():
+            del self._failed_peers[peer]

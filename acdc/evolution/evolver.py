@@ -1,0 +1,213 @@
+"""Assembling a node's evolution from what it has, as the runtime wants to see it."""
+
+import logging
+import sqlite3
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Protocol
+
+import anyio
+
+from acdc import skills
+from acdc.errors import AcdcError
+from acdc.evaluators import open_evaluator
+from acdc.evolution.breeder import Breeder
+from acdc.evolution.consultant import Consultant
+from acdc.evolution.curator import Curator
+from acdc.evolution.examiner import Examiner
+from acdc.evolution.state import State
+from acdc.evolution.writer import Writer
+from acdc.models import ModelStore, UnavailableError, Workers, open_workers
+from acdc.models.shelf import readable
+from acdc.options import BREEDER, SCIENTIST, Options
+from acdc.scientist import GeneticScientist, LlmScientist, Scientist
+from acdc.settings import Settings
+from acdc.tasks import Grader
+from backends import Backend, Ledger, Spec, open_backend, open_embedder
+from gossip import Blobs, RecordStore
+from sandbox import Sandbox, SandboxError, find_sandbox
+
+logger = logging.getLogger(__name__)
+
+_SEED_RETRY_SECONDS = 5
+
+
+class Resources(Protocol):
+    """What the runtime lends."""
+
+    @property
+    def author(self) -> str: ...
+    @property
+    def folder(self) -> Path: ...
+    @property
+    def database(self) -> sqlite3.Connection: ...
+    @property
+    def store(self) -> RecordStore: ...
+    @property
+    def blobs(self) -> Blobs: ...
+    @property
+    def ledger(self) -> Ledger: ...
+    @property
+    def backend(self) -> Spec: ...
+    @property
+    def seed(self) -> int: ...
+    @property
+    def workers(self) -> int: ...
+    @property
+    def max_disk(self) -> int: ...
+    @property
+    def max_memory(self) -> int | None: ...
+    @property
+    def calls(self) -> int | None: ...
+
+
+class Evolver:
+    def __init__(self, state: State, role: Breeder | Consultant, backend: str) -> None:
+        self.backend = backend
+        self._state = state
+        self._role = role
+
+    @property
+    def rounds(self) -> int:
+        return self._state.marks["rounds"]
+
+    async def run_round(self) -> None:
+        await self._role.run_round()
+
+    def shared(self) -> Mapping[str, bytes]:
+        return self._state.outbox.payloads()
+
+    def counts(self) -> Mapping[str, int]:
+        return {name: count for name, count in self._state.counts.all().items() if count}
+
+    def standing(self) -> tuple[float, float]:
+        for sheet in self._state.outbox.sheets()[:1]:
+            table = {model: sheet.results(model) for model in sheet.population}
+            return skills.standing(table, len(sheet.tasks))
+        return 0.0, 0.0
+
+
+@asynccontextmanager
+async def open_evolver(
+    settings: Settings, options: Options, resources: Resources
+) -> AsyncIterator[Evolver | None]:
+    roles = options.roles_with(resources.backend)
+    if BREEDER in roles:
+        _check_disk(settings, resources)
+    elif options.seed_copies:
+        await _offer_seeds(settings, options, resources)
+    if not roles:
+        yield None
+        return
+
+    state = State(settings, resources.database, resources.store, resources.author, resources.seed)
+    async with AsyncExitStack() as stack:
+        backends: dict[Spec, Backend] = {}
+
+        async def backend_of(spec: Spec) -> Backend:
+            if spec not in backends:
+                opening = open_backend(spec, resources.ledger)
+                backends[spec] = await stack.enter_async_context(opening)
+            return backends[spec]
+
+        judge_spec = options.judge or resources.backend
+        judge = await backend_of(judge_spec) if judge_spec.is_llm else None
+        grader = Grader(settings.grading, await _sandbox(options.sandbox), judge)
+
+        scientist: Scientist | None = None
+        if SCIENTIST in roles and resources.backend.is_llm:
+            backend, embedder = await backend_of(resources.backend), None
+            if options.embedder:
+                opening = open_embedder(options.embedder, resources.ledger)
+                embedder = await stack.enter_async_context(opening)
+            scientist = LlmScientist(settings.scientist, backend, grader, embedder)
+        elif SCIENTIST in roles:
+            scientist = GeneticScientist(settings.scientist, resources.ledger)
+        writer = Writer(state, scientist) if scientist else None
+
+        role: Breeder | Consultant
+        if BREEDER in roles:
+            assert options.evaluator
+            gpus = sorted(set(options.gpus))
+            workers = await stack.enter_async_context(
+                open_workers(resources.workers, gpus, options.workers_per_gpu)
+            )
+            evaluator = await stack.enter_async_context(
+                open_evaluator(options.evaluator, workers, context=settings.population.context)
+            )
+            models = await _open_models(
+                settings, options, resources, workers, evaluator.memory_factor
+            )
+            curator, examiner = (
+                Curator(state, grader, writer),
+                Examiner(settings, evaluator, grader),
+            )
+            role = Breeder(state, models, curator, examiner, resources.calls)
+        else:
+            assert writer
+            logger.info("This node writes tasks. With --evaluator it would breed models too.")
+            role = Consultant(state, writer, resources.calls)
+        yield Evolver(state, role, scientist.label if scientist else "merge")
+
+
+def _check_disk(settings: Settings, resources: Resources) -> None:
+    """Before any download: a generation's models are all on disk when selection begins."""
+    children = resources.calls or settings.population.children
+    models = settings.population.size + children + settings.sharing.peer_models
+    needed = models * settings.family.seeds[0].weight_bytes
+    if needed > resources.max_disk:
+        raise AcdcError(
+            f"A breeder holds up to {models} models, which take {readable(needed)}, and "
+            f"{readable(resources.max_disk)} are allowed. Raise --max-disk, or drop --evaluator "
+            "to write tasks only."
+        )
+
+
+async def _sandbox(kind: str) -> Sandbox | None:
+    if kind == "none":
+        return None
+    try:
+        return await find_sandbox(kind)
+    except SandboxError as error:
+        if kind != "auto":
+            raise AcdcError(
+                f"There is {error}. With --sandbox none, it takes data tasks."
+            ) from None
+        logger.warning("This node takes data tasks only: %s.", error)
+        return None
+
+
+async def _offer_seeds(settings: Settings, options: Options, resources: Resources) -> None:
+    """A founder that does not breed must still serve the seeds that only it has."""
+    async with open_workers(1) as workers:
+        await _open_models(settings, options, resources, workers, memory_factor=0)
+
+
+async def _open_models(
+    settings: Settings,
+    options: Options,
+    resources: Resources,
+    workers: Workers,
+    memory_factor: float,
+) -> ModelStore:
+    models = ModelStore(
+        resources.folder / "weights",
+        settings.family,
+        settings.breeding,
+        resources.blobs,
+        workers,
+        max_disk=resources.max_disk,
+        max_memory=resources.max_memory,
+        memory_factor=memory_factor,
+    )
+    has_waited = False
+    while True:
+        try:
+            await models.obtain_seeds(options.seed_copies)
+            return models
+        except UnavailableError as error:
+            if not has_waited:
+                logger.warning("%s Waiting for a peer that has it.", error)
+                has_waited = True
+        await anyio.sleep(_SEED_RETRY_SECONDS)

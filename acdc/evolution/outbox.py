@@ -1,0 +1,84 @@
+"""What this node shares, in rings of slots whose number the experiment fixes."""
+
+import sqlite3
+from collections.abc import Collection
+
+from acdc.records import (
+    MAX_REFUTATIONS,
+    MODELS,
+    REFUTED,
+    SCORES,
+    TASKS,
+    Pedigree,
+    Refutation,
+    Refutations,
+    Sheet,
+    ring_sizes,
+)
+from acdc.settings import Settings
+from acdc.tasks import Task
+
+
+class Outbox:
+    def __init__(self, database: sqlite3.Connection, settings: Settings) -> None:
+        self._database = database
+        self._sizes = ring_sizes(settings)
+        self._snapshot_every = settings.population.snapshot_every
+        database.execute(
+            """CREATE TABLE IF NOT EXISTS acdc_outbox (
+                serial INTEGER PRIMARY KEY AUTOINCREMENT, slot TEXT NOT NULL UNIQUE,
+                item TEXT NOT NULL, payload BLOB NOT NULL)"""
+        )
+
+    def payloads(self) -> dict[str, bytes]:
+        """Oldest first, so that the versions of their records are in that order too."""
+        return dict(self._database.execute("SELECT slot, payload FROM acdc_outbox ORDER BY serial"))
+
+    def put_task(self, task: Task, active: Collection[str]) -> None:
+        self._put_in_ring(TASKS, task.id, task.encode(), active)
+
+    def put_generation(self, sheet: Sheet, pedigrees: Collection[Pedigree]) -> None:
+        """A sheet replaces the one before, unless that one is a snapshot."""
+        snapshot = -(-sheet.generation // self._snapshot_every)
+        slot = f"{SCORES}{snapshot % self._sizes[SCORES]}"
+        self._put(slot, str(sheet.generation), sheet.encode())
+        retained = set(self.retained())
+        for pedigree in pedigrees:
+            self._put_in_ring(MODELS, pedigree.model.id, pedigree.encode(), retained)
+
+    def put_refutation(self, claim: Refutation) -> None:
+        others = [each for each in self.refutations() if each.author != claim.author]
+        self._put(REFUTED, "", Refutations(claims=[*others, claim][-MAX_REFUTATIONS:]).encode())
+
+    def sheets(self) -> list[Sheet]:
+        """The current population's, then the snapshots' from the newest back."""
+        return [Sheet.decode(payload) for payload in self._newest_first(SCORES)]
+
+    def retained(self) -> list[str]:
+        return list(dict.fromkeys(model for sheet in self.sheets() for model in sheet.population))
+
+    def refutations(self) -> list[Refutation]:
+        return [
+            claim
+            for payload in self._newest_first(REFUTED)
+            for claim in Refutations.decode(payload).claims
+        ]
+
+    def _newest_first(self, prefix: str) -> list[bytes]:
+        query = "SELECT payload FROM acdc_outbox WHERE slot GLOB ? ORDER BY serial DESC"
+        return [row[0] for row in self._database.execute(query, (f"{prefix}*",))]
+
+    def _put_in_ring(self, ring: str, item: str, payload: bytes, live: Collection[str]) -> None:
+        """Take a free slot, or else the oldest item's, passing over those still in use."""
+        query = "SELECT item, slot FROM acdc_outbox WHERE slot GLOB ? ORDER BY serial"
+        slots = dict(self._database.execute(query, (f"{ring}*",)))
+        if item in slots:
+            return
+        if len(slots) < self._sizes[ring]:
+            self._put(f"{ring}{len(slots)}", item, payload)
+        else:
+            self._put(slots[min(slots, key=lambda held: held in live)], item, payload)
+
+    def _put(self, slot: str, item: str, payload: bytes) -> None:
+        query = "INSERT OR REPLACE INTO acdc_outbox VALUES (NULL, ?, ?, ?)"
+        self._database.execute(query, (slot, item, payload))

@@ -1,0 +1,129 @@
+"""The domain's slots and their payloads. docs/acdc.md describes them for other implementers."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from acdc.models import Model, ModelId
+from acdc.settings import Settings
+from acdc.tasks import MAX_TASK_BYTES, Task
+from gossip import Slot
+from gossip.payload import Count, Payload
+
+TASKS, MODELS, SCORES, REFUTED = "task/", "model/", "scores/", "refuted"
+MAX_REFUTATIONS = 20
+_MAX_MODEL_BYTES = 65_536
+_MAX_REFUTED_BYTES = 8_192
+
+TaskId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+PeerId = Annotated[str, Field(pattern=r"^[1-9A-HJ-NP-Za-km-z]{1,64}$")]
+Results = Mapping[str, bool]  # by task id; a task that is absent is unknown
+
+
+class Pedigree(Payload):
+    """A model, who bred it, and the nearest ancestors through which it can be rebuilt."""
+
+    model: Model
+    author: PeerId
+    generation: Count
+    ancestors: list[Model] = Field(max_length=64)
+
+    @classmethod
+    def of_child(
+        cls, model: Model, author: str, generation: int, parents: Iterable[Self], limit: int
+    ) -> Self:
+        known = {each.id: each for parent in parents for each in (*parent.ancestors, parent.model)}
+        ancestors: list[Model] = []
+        waiting = list(model.recipe.parents)
+        while waiting and len(ancestors) < limit:
+            if ancestor := known.pop(waiting.pop(0), None):
+                ancestors.append(ancestor)
+                waiting += ancestor.recipe.parents
+        while True:
+            child = cls(model=model, author=author, generation=generation, ancestors=ancestors)
+            if len(child.encode()) <= _MAX_MODEL_BYTES:
+                return child
+            ancestors.pop()
+
+
+class Sheet(Payload):
+    """A generation's results on its active tasks: the survivors', and those of peers' models."""
+
+    generation: Count
+    tasks: list[TaskId]
+    population: list[ModelId]
+    rows: dict[ModelId, Annotated[str, Field(pattern=r"^[01?]*$")]]
+
+    @classmethod
+    def of(
+        cls,
+        generation: int,
+        tasks: list[str],
+        population: list[str],
+        results: Mapping[str, Results],
+    ) -> Self:
+        marks = {True: "1", False: "0", None: "?"}
+        rows = {
+            model: "".join(marks[solved.get(task)] for task in tasks)
+            for model, solved in results.items()
+        }
+        return cls(generation=generation, tasks=tasks, population=population, rows=rows)
+
+    def results(self, model: str) -> Results:
+        marks = zip(self.tasks, self.rows[model], strict=True)
+        return {task: mark == "1" for task, mark in marks if mark != "?"}
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> Self:
+        if any(len(row) != len(self.tasks) for row in self.rows.values()):
+            raise ValueError("a row needs one mark for each task")
+        if any(len(set(ids)) < len(ids) for ids in (self.tasks, self.population)):
+            raise ValueError("a task or a model is listed twice")
+        if not self.rows.keys() >= set(self.population):
+            raise ValueError("each member of the population needs a row")
+        return self
+
+
+class Refutation(Payload):
+    """Of `tasks` tasks, `author` said that `model` solves `claimed`, and it solved `found`."""
+
+    author: PeerId
+    model: ModelId
+    tasks: Count
+    claimed: Count
+    found: Count
+
+
+class Refutations(Payload):
+    claims: list[Refutation] = Field(max_length=MAX_REFUTATIONS)
+
+
+def ring_sizes(settings: Settings) -> dict[str, int]:
+    return {
+        TASKS: settings.sharing.task_slots,
+        MODELS: settings.model_slots,
+        SCORES: settings.population.snapshots,
+    }
+
+
+def slots(settings: Settings) -> dict[str, Slot]:
+    tasks, members = settings.pool.size, settings.population.size
+    rows = members + settings.sharing.peer_models
+
+    def check_sheet(payload: bytes) -> None:
+        sheet = Sheet.decode(payload)
+        if len(sheet.tasks) > tasks or len(sheet.population) > members or len(sheet.rows) > rows:
+            raise ValueError("a sheet is larger than the experiment allows")
+
+    kinds = {
+        TASKS: Slot(MAX_TASK_BYTES, Task.decode),
+        MODELS: Slot(_MAX_MODEL_BYTES, Pedigree.decode),
+        SCORES: Slot(256 + 36 * tasks + rows * (140 + tasks), check_sheet),
+    }
+    rings = {
+        f"{ring}{place}": kinds[ring]
+        for ring, size in ring_sizes(settings).items()
+        for place in range(size)
+    }
+    return rings | {REFUTED: Slot(_MAX_REFUTED_BYTES, Refutations.decode)}

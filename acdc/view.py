@@ -1,0 +1,133 @@
+"""The whole network as its records report it. The same records always give the same view."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from acdc import skills
+from acdc.records import MODELS, REFUTED, SCORES, TASKS, Pedigree, Refutations, Results, Sheet
+from acdc.settings import Settings
+from acdc.tasks import Task
+from gossip import Record, RecordStore
+
+
+@dataclass(frozen=True)
+class View:
+    tasks: dict[str, Task]
+    task_authors: dict[str, str | None]  # None for the founder's tasks
+    offers: dict[str, dict[str, Pedigree]]  # by model, then by the node that offers it
+    reports: dict[str, dict[str, Results]]  # by model, then by the node that scored it
+    sheets: dict[str, Sheet]  # each breeder's newest
+
+    @classmethod
+    def of(cls, store: RecordStore, settings: Settings) -> "View":
+        tasks = {task.id: task for task in settings.tasks}
+        task_authors: dict[str, str | None] = dict.fromkeys(tasks)
+        for record in store.records(TASKS):
+            task = Task.decode(record.payload)
+            if tasks.setdefault(task.id, task) is task:
+                task_authors[task.id] = record.author
+
+        offers: dict[str, dict[str, Pedigree]] = defaultdict(dict)
+        for record in store.records(MODELS):
+            pedigree = Pedigree.decode(record.payload)
+            if pedigree.model.id not in settings.family.ids:
+                offers[pedigree.model.id][record.author] = pedigree
+
+        reports: dict[str, dict[str, Results]] = {
+            model: {} for model in (*settings.family.ids, *offers)
+        }
+        sheets = {}
+        for record in sorted(store.records(SCORES), key=_age):
+            sheet = sheets[record.author] = Sheet.decode(record.payload)
+            for model in sheet.rows.keys() & reports.keys():
+                results = {t: solved for t, solved in sheet.results(model).items() if t in tasks}
+                reports[model][record.author] = {**reports[model].get(record.author, {}), **results}
+        return cls(tasks, task_authors, dict(offers), reports, sheets)
+
+    def table(self) -> dict[str, Results]:
+        """A model solves a task if at least half of the nodes that tried it say so."""
+        return {
+            model: {task: rate >= 0.5 for task, rate in skills.pass_rates(rows.values()).items()}
+            for model, rows in self.reports.items()
+        }
+
+    def pedigree(self, model: str) -> Pedigree:
+        """Nodes pass on the models that they adopt, so the breeder's own word comes first."""
+        offers = self.offers[model]
+        return offers[min(offers, key=lambda node: (offers[node].author != node, node))]
+
+
+def summarise(store: RecordStore, settings: Settings) -> dict[str, Any]:
+    view = View.of(store, settings)
+    table = view.table()
+    holders = skills.holders(table)
+    rates = skills.pass_rates(table.values())
+    score, coverage = skills.standing(table, len(view.tasks))
+    kept_by = _by_item((node, sheet.population) for node, sheet in view.sheets.items())
+    used_by = _by_item((node, sheet.tasks) for node, sheet in view.sheets.items())
+    cells = _by_item((task, [model]) for task, model in holders.items())
+
+    def results_of(model: str) -> dict[str, Any]:
+        return {
+            "fitness": skills.fitness(table[model]),
+            "tasks_tried": len(table[model]),
+            "cells": len(cells[model]),
+            "scored_by": sorted(view.reports[model]),
+            "kept_by": kept_by[model],
+        }
+
+    return {
+        "reported": {"qd_score": score, "coverage": coverage},
+        "verified": None,
+        "refuted": [
+            {**claim.model_dump(), "by": record.author}
+            for record in store.records(REFUTED)
+            for claim in Refutations.decode(record.payload).claims
+        ],
+        "seeds": [
+            {"id": seed.id, "name": seed.name, **results_of(seed.id)}
+            for seed in settings.family.seeds
+        ],
+        "models": [
+            _origin(view.pedigree(model)) | results_of(model) for model in sorted(view.offers)
+        ],
+        "tasks": [
+            {
+                "id": task_id,
+                "author": view.task_authors[task_id],
+                "name": task.name,
+                "check": task.check,
+                "adaptation": task.provenance.adaptation,
+                "parent": task.provenance.parent,
+                "pass_rate": rates.get(task_id),
+                "holder": holders.get(task_id),
+                "used_by": used_by[task_id],
+            }
+            for task_id, task in sorted(view.tasks.items())
+        ],
+    }
+
+
+def _age(record: Record) -> tuple[str, int, str]:
+    return record.author, record.version, record.slot
+
+
+def _origin(pedigree: Pedigree) -> dict[str, Any]:
+    return {
+        "id": pedigree.model.id,
+        "author": pedigree.author,
+        "generation": pedigree.generation,
+        "parents": list(pedigree.model.recipe.parents),
+        "operator": pedigree.model.recipe.operator,
+    }
+
+
+def _by_item(lists: Iterable[tuple[str, list[str]]]) -> dict[str, list[str]]:
+    """From who lists which items, to which item is listed by whom."""
+    inverse = defaultdict(list)
+    for owner, items in lists:
+        for item in items:
+            inverse[item].append(owner)
+    return inverse
