@@ -176,6 +176,12 @@ class LocalBlobs:
         self._remember(Offer(ref, path, manifest))
         return ref
 
+    def include(self, other: sqlite3.Connection) -> None:
+        """Also offer what another folder's database offers. Fetching checks every chunk."""
+        with self._database:
+            rows = other.execute("SELECT path, id, size, manifest FROM blobs")
+            self._database.executemany("INSERT OR REPLACE INTO blobs VALUES (?, ?, ?, ?)", rows)
+
     def _remember(self, offer: Offer) -> None:
         with self._database:
             self._database.execute(

@@ -47,8 +47,11 @@ async def view_folders(paths: Sequence[Path]) -> AsyncIterator[View]:
             for _, database in folders:
                 store.add(read_records(database))
 
+        blobs = LocalBlobs(scratch)
+        for _, database in folders:
+            blobs.include(database)
         await refresh()
-        yield View(experiment, domain, store, LocalBlobs(folders[0][1]), scratch, refresh)
+        yield View(experiment, domain, store, blobs, scratch, refresh)
 
 
 @asynccontextmanager
