@@ -1,16 +1,40 @@
-"""The `genetic` operator."""
+"""The `genetic` operator: each call is a small search, and returns the best that it found.
 
-from collections.abc import Sequence
+Work is counted in simulated cycles, never in seconds, so a call gives the same warrior on any
+machine and under any load.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
 from random import Random
 
-from corewar.genetic.styles import STYLES
+from corewar.genetic.beam import Merit, climb
+from corewar.genetic.race import race
+from corewar.genetic.sieve import is_fertile, sift
+from corewar.genetic.solo import Census, Solo
+from corewar.genetic.styles import STYLES, Aim
 from corewar.genetic.variation import Variation
 from corewar.rules import Rules
 from corewar.warrior import Warrior
 
+# A call costs about as much as scoring a few candidates does, however short the battles are.
+_WORK_PER_CYCLE = 200
+_MOST_WORK = 16_000_000
+
+_SPREADING = Merit(copies=5, census=Census(regions=2, processes=1, cells=1, blocks=1))
+_BOMBING = Merit(copies=0, census=Census(regions=0, processes=0, cells=1, blocks=2))
+_FRESH_STARTS = 50
+_FIELD = 15  # variants in a race
+_DRAWS = 200  # the most that are made to fill the field
+
+Vary = Callable[[Warrior], Warrior]
+
 
 class Breeder:
-    """Each method is a pure function of its arguments, and safe to call from several threads."""
+    """Each method is a pure function of its arguments, and safe to call from several threads.
+
+    They raise ValueError for a warrior that does not fit the rules.
+    """
 
     def __init__(self, style_name: str, rules: Rules) -> None:
         """Raises ValueError for a style that does not exist."""
@@ -18,6 +42,7 @@ class Breeder:
             raise ValueError(f"no genetic style is named {style_name!r}; use {', '.join(STYLES)}")
         self._style = STYLES[style_name]
         self._rules = rules
+        self._work = min(_WORK_PER_CYCLE * rules.cycles, _MOST_WORK)
 
     def breed(
         self,
@@ -26,8 +51,61 @@ class Breeder:
         mates: Sequence[Warrior],
         opponents: Sequence[Warrior],
     ) -> Warrior:
-        """A candidate that descends from `parent`, or from random code if there is none."""
-        variation = Variation(self._style, self._rules, Random(seed))
-        if parent is None:
-            return variation.create()
-        return variation.mutate(parent, [*mates, *opponents])
+        """A new candidate, descended from `parent` or, if that is None, from random code.
+
+        Mates and opponents lend blocks of code to a parent's children, and are met in duels.
+        """
+        others = list(dict.fromkeys([*mates, *opponents]))
+        self._check([parent, *others] if parent else others)
+        random = Random(seed)
+        variation = Variation(self._style, self._rules, random)
+
+        def vary(warrior: Warrior) -> Warrior:
+            return variation.mutate(warrior, others if parent else [])
+
+        starts = [parent] if parent else [variation.create() for _ in range(_FRESH_STARTS)]
+        work = self._work
+        aim = random.choice(self._style.aims)
+        match aim:
+            case Aim.SPREAD:
+                if not parent or not is_fertile(parent, self._rules):
+                    work //= 2
+                    starts += sift(variation.instruction, self._rules, random, work)
+                found = climb(starts, vary, _SPREADING, self._rules, random, work)
+            case Aim.BOMB:
+                work //= 2
+                found = climb(starts, vary, _BOMBING, self._rules, random, work)
+            case Aim.FIGHT:
+                found = self._survivors(starts, vary, random)
+            case Aim.WANDER:
+                found = []
+        found = [each for each in found if each != parent]
+        if not found:
+            return vary(parent) if parent else starts[0]
+        # Replicators tie nearly every duel, so a race of them would be long and decide by luck.
+        return found[0] if aim is Aim.SPREAD else race(found, others, self._rules, random, work)
+
+    def polish(self, seed: int, warrior: Warrior, opponents: Sequence[Warrior]) -> Warrior:
+        """The same instructions with the constants that duel best: perhaps those that it had."""
+        self._check([warrior, *opponents])
+        random, work = Random(seed), self._work
+        tune = Variation(self._style, self._rules, random).tune
+        if is_fertile(warrior, self._rules):
+            work //= 2
+            # The beam's order stands where duels are all ties.
+            field = [*climb([warrior], tune, _SPREADING, self._rules, random, work)[:3], warrior]
+        else:
+            field = [warrior, *self._survivors([warrior], tune, random)]
+        return race(field, opponents, self._rules, random, work)
+
+    def _survivors(self, starts: list[Warrior], vary: Vary, random: Random) -> list[Warrior]:
+        """Variants that do not soon kill themselves."""
+        solo, cycles = Solo(self._rules), min(self._rules.cycles, self._rules.core_size // 2)
+        drawn = (vary(random.choice(starts)) for _ in range(_DRAWS))
+        alive = (each for each in drawn if solo.run(each, cycles) == cycles)
+        return list(islice(alive, _FIELD))
+
+    def _check(self, warriors: Sequence[Warrior]) -> None:
+        """The simulator's kernel trusts what it is given."""
+        for warrior in warriors:
+            Warrior.from_bytes(warrior.to_bytes(), self._rules)

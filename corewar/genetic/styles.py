@@ -11,12 +11,22 @@ from types import MappingProxyType
 from corewar.warrior import MODE_SYMBOLS, Mode, Modifier, Opcode
 
 
+class Aim(Enum):
+    """What one call searches for."""
+
+    SPREAD = auto()  # to copy itself, and fill the core with processes
+    BOMB = auto()  # to reach all of the core soon; duels pick among the best
+    FIGHT = auto()  # to win duels, by any means
+    WANDER = auto()  # nothing: one plain mutation, which may fill a cell that no search would
+
+
 class Edit(Enum):
     OPCODE = auto()
     MODIFIER = auto()
     MODE = auto()
     NUMBER = auto()
     OPERAND = auto()
+    TUNE = auto()
     REPLACE = auto()
     INSERT = auto()
     DELETE = auto()
@@ -35,6 +45,7 @@ class Style:
     modifiers: tuple[Modifier, ...]
     modes: tuple[Mode, ...]
     edits: tuple[Edit, ...]
+    aims: tuple[Aim, ...]
     near: float  # the share of numbers that point at a neighbouring instruction
     lengths: tuple[int, int]  # the least and most instructions of a warrior made from nothing
 
@@ -45,6 +56,7 @@ def _style(
     opcodes: Mapping[str, int],
     modes: Mapping[str, int],
     edits: Mapping[str, int],
+    aims: Mapping[str, int],
     whole: int,
     near: float,
     lengths: tuple[int, int],
@@ -58,6 +70,7 @@ def _style(
         tuple(each for each in Modifier for _ in range(whole if each is Modifier.I else 1)),
         tuple(each for each in Mode for _ in range(modes.get(MODE_SYMBOLS[each], 1))),
         tuple(each for each in Edit for _ in range(edits.get(each.name, 1))),
+        tuple(each for each in Aim for _ in range(aims.get(each.name, 1))),
         near,
         lengths,
     )
@@ -71,7 +84,16 @@ STYLES: Mapping[str, Style] = MappingProxyType(
             "all kinds of code and of edit",
             opcodes={"MOV": 30, "SPL": 22, "DJN": 6, "JMP": 4, "ADD": 4, "DAT": 3, "JMZ": 2},
             modes={"$": 2},
-            edits={"NUMBER": 5, "MODE": 3, "OPERAND": 3, "INSERT": 3, "DELETE": 2, "CROSSOVER": 2},
+            edits={
+                "NUMBER": 3,
+                "TUNE": 3,
+                "MODE": 3,
+                "OPERAND": 3,
+                "INSERT": 3,
+                "DELETE": 2,
+                "CROSSOVER": 2,
+            },
+            aims={"SPREAD": 5, "WANDER": 2},
             whole=14,
             near=0.6,
             lengths=(3, 8),
@@ -80,7 +102,16 @@ STYLES: Mapping[str, Style] = MappingProxyType(
             "splits and copies through moving pointers; grows by duplication",
             opcodes={"MOV": 70, "SPL": 70, "DJN": 6, "JMP": 4, "JMZ": 3},
             modes={"$": 3, "@": 2, ">": 3, "}": 3, "<": 2, "{": 2},
-            edits={"NUMBER": 6, "MODE": 2, "OPERAND": 3, "INSERT": 4, "DUPLICATE": 3, "DELETE": 2},
+            edits={
+                "NUMBER": 3,
+                "TUNE": 3,
+                "MODE": 2,
+                "OPERAND": 3,
+                "INSERT": 4,
+                "DUPLICATE": 4,
+                "DELETE": 2,
+            },
+            aims={"SPREAD": 12, "BOMB": 0, "FIGHT": 0, "WANDER": 2},
             whole=40,
             near=0.7,
             lengths=(4, 8),
@@ -89,7 +120,8 @@ STYLES: Mapping[str, Style] = MappingProxyType(
             "short loops of moves and arithmetic; tunes its constants",
             opcodes={"MOV": 36, "SPL": 14, "ADD": 10, "SUB": 4, "DJN": 12, "JMP": 8, "DAT": 6},
             modes={"$": 3, "#": 2, "@": 2, "<": 2, ">": 2},
-            edits={"NUMBER": 9, "MODE": 3, "OPERAND": 3, "INSERT": 2, "DELETE": 3},
+            edits={"NUMBER": 4, "TUNE": 7, "MODE": 3, "OPERAND": 3, "INSERT": 2, "DELETE": 3},
+            aims={"SPREAD": 0, "BOMB": 3, "WANDER": 2},
             whole=10,
             near=0.6,
             lengths=(3, 6),
@@ -109,7 +141,16 @@ STYLES: Mapping[str, Style] = MappingProxyType(
                 "SNE": 4,
             },
             modes={"$": 4, "#": 2, "@": 2, ">": 2},
-            edits={"NUMBER": 5, "MODE": 3, "OPERAND": 3, "INSERT": 3, "DELETE": 2, "CROSSOVER": 5},
+            edits={
+                "NUMBER": 3,
+                "TUNE": 3,
+                "MODE": 3,
+                "OPERAND": 3,
+                "INSERT": 3,
+                "DELETE": 2,
+                "CROSSOVER": 5,
+            },
+            aims={"SPREAD": 0, "FIGHT": 3, "WANDER": 2},
             whole=8,
             near=0.65,
             lengths=(4, 9),

@@ -9,7 +9,10 @@ from corewar.warrior import Instruction, Warrior
 from operators import sequence
 
 # An urn of the offsets by which an instruction names itself or a neighbour.
-NEAR = (*[0] * 6, *[-1] * 6, *[1] * 4, *[-2] * 3, *[2] * 2, -3, 3, -4, 4)
+NEAR = (*[-1] * 9, *[0] * 7, *[1] * 7, *[-2] * 3, *[2] * 2, -3, 3, -4, 4)
+_NUDGES = (-3, -2, -1, -1, 1, 1, 2, 3)
+# Evolved warriors are seldom helped by more lines, and each one slows the search.
+ROOM = 16
 
 
 class Variation:
@@ -19,9 +22,20 @@ class Variation:
         self._longest = rules.length
         self._random = random
 
+    def instruction(self) -> Instruction:
+        choice, style = self._random.choice, self._style
+        return Instruction(
+            choice(style.opcodes),
+            choice(style.modifiers),
+            choice(style.modes),
+            self._number(),
+            choice(style.modes),
+            self._number(),
+        )
+
     def create(self) -> Warrior:
         length = min(self._random.randint(*self._style.lengths), self._longest)
-        return Warrior(tuple(self._instruction() for _ in range(length)))
+        return Warrior(tuple(self.instruction() for _ in range(length)))
 
     def mutate(self, parent: Warrior, donors: Sequence[Warrior]) -> Warrior:
         """Make one edit, or with falling odds several."""
@@ -30,19 +44,38 @@ class Variation:
             child = self._edit(child, donors)
         return child
 
+    def tune(self, parent: Warrior) -> Warrior:
+        """Change one constant. Equal constants often work together, so they may move as one."""
+        random = self._random
+        numbers = [number for each in parent.code for number in (each.a, each.b)]
+        far = [index for index, number in enumerate(numbers) if self._is_far(number, parent)]
+        chosen = random.choice(far if far and random.random() < 0.85 else range(len(numbers)))
+        old = numbers[chosen]
+        if random.random() < 0.5:
+            new = (old + random.choice(_NUDGES)) % self._size
+        else:
+            new = random.randrange(self._size)
+        together = chosen in far and random.random() < 0.5
+        for index in [index for index in far if numbers[index] == old] if together else [chosen]:
+            numbers[index] = new
+        fields = zip(parent.code, numbers[::2], numbers[1::2], strict=True)
+        return Warrior(tuple(each._replace(a=a, b=b) for each, a, b in fields), parent.start)
+
     def _edit(self, warrior: Warrior, donors: Sequence[Warrior]) -> Warrior:
         random, code = self._random, warrior.code
         places = range(len(code))
         match edit := random.choice(self._style.edits):
             case Edit.START:
                 return Warrior(code, random.choice(places))
+            case Edit.TUNE:
+                return self.tune(warrior)
             case Edit.INSERT:
                 order = sequence.insert(random, places, len(code))
-                return self._arrange(warrior, order, (self._instruction(),))
+                return self._arrange(warrior, order, (self.instruction(),))
             case Edit.DELETE:
                 return self._arrange(warrior, sequence.delete(random, places))
             case Edit.DUPLICATE:
-                return self._arrange(warrior, sequence.duplicate(random, places))
+                return self._duplicate(warrior)
             case Edit.SWAP:
                 return self._arrange(warrior, sequence.swap(random, places))
             case Edit.CROSSOVER:
@@ -58,7 +91,7 @@ class Variation:
         random, style = self._random, self._style
         opcode, modifier, a_mode, a, b_mode, b = old
         if edit is Edit.REPLACE:
-            return self._instruction()
+            return self.instruction()
         if edit is Edit.OPCODE:
             return Instruction(random.choice(style.opcodes), modifier, a_mode, a, b_mode, b)
         if edit is Edit.MODIFIER:
@@ -73,27 +106,74 @@ class Variation:
             return Instruction(opcode, modifier, mode, number, b_mode, b)
         return Instruction(opcode, modifier, a_mode, a, mode, number)
 
+    def _duplicate(self, warrior: Warrior) -> Warrior:
+        """An exact twin mostly repeats work, so a copy usually gets constants of its own."""
+        code = warrior.code
+        order = sequence.duplicate(self._random, range(len(code)))
+        if self._random.random() < 0.3:
+            return self._arrange(warrior, order)
+        first = next(place for place, old in enumerate(order) if place != old)
+        twins = slice(first, first + len(order) - len(code))
+        gift = tuple(self._diverge(code[old], warrior) for old in order[twins])
+        order[twins] = range(len(code), len(order))
+        return self._arrange(warrior, order, gift)
+
+    def _diverge(self, old: Instruction, warrior: Warrior) -> Instruction:
+        a, b = (
+            self._random.randrange(self._size) if self._is_far(number, warrior) else number
+            for number in (old.a, old.b)
+        )
+        return Instruction(old.opcode, old.modifier, old.a_mode, a, old.b_mode, b)
+
     def _arrange(
         self, warrior: Warrior, order: list[int], gift: tuple[Instruction, ...] = ()
     ) -> Warrior:
-        """Build the warrior whose instructions are those at `order` in its code and then `gift`."""
-        order = order[: self._longest]
-        source = warrior.code + gift
-        start = order.index(warrior.start) if warrior.start and warrior.start in order else 0
-        return Warrior(tuple(source[old] for old in order), start)
-
-    def _instruction(self) -> Instruction:
-        choice, style = self._random.choice, self._style
-        return Instruction(
-            choice(style.opcodes),
-            choice(style.modifiers),
-            choice(style.modes),
-            self._number(),
-            choice(style.modes),
-            self._number(),
-        )
+        room = min(max(ROOM, len(warrior.code)), self._longest)
+        # Keeping offsets saves a loop; keeping numbers lets it take in or shed a line.
+        relink = self._random.random() < 0.25
+        return arrange(warrior, order[:room], gift, self._size, relink=relink)
 
     def _number(self) -> int:
         if self._random.random() < self._style.near:
             return self._random.choice(NEAR) % self._size
         return self._random.randrange(self._size)
+
+    def _is_far(self, number: int, warrior: Warrior) -> bool:
+        return len(warrior.code) < number < self._size - len(warrior.code)
+
+
+def arrange(
+    warrior: Warrior,
+    order: Sequence[int],
+    gift: tuple[Instruction, ...],
+    core_size: int,
+    *,
+    relink: bool,
+) -> Warrior:
+    """The instructions at `order`, which indexes the warrior's code followed by `gift`.
+
+    With `relink`, a number that named one of the warrior's own instructions names it still, or the
+    nearest of its copies.
+    """
+    source, own = warrior.code + gift, len(warrior.code)
+    homes: dict[int, list[int]] = {}
+    for place, old in enumerate(order):
+        homes.setdefault(old, []).append(place)
+
+    def follow(number: int, old: int, place: int) -> int:
+        target = (old + number) % core_size
+        if target >= own or target not in homes:
+            return number
+        if place + target - old in homes[target]:
+            return number
+        return (min(homes[target], key=lambda home: abs(home - place)) - place) % core_size
+
+    code = [source[old] for old in order]
+    for place, old in enumerate(order if relink else ()):
+        if old < own:
+            opcode, modifier, a_mode, a, b_mode, b = code[place]
+            a, b = follow(a, old, place), follow(b, old, place)
+            code[place] = Instruction(opcode, modifier, a_mode, a, b_mode, b)
+    # A warrior that starts at its top keeps doing so, or nothing could be put before its start.
+    start = homes[warrior.start][0] if warrior.start and warrior.start in homes else 0
+    return Warrior(tuple(code), start)
