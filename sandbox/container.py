@@ -104,6 +104,7 @@ class Docker(Sandbox):
         processes, files = limits.processes + 16, limits.open_files + 256
         host_config = client.create_host_config(
             auto_remove=True,
+            binds=["/dev/null:/etc/hosts:ro"],  # or Podman copies the host's
             cap_drop=["ALL"],
             init=False,
             log_config=LogConfig(type="none"),

@@ -14,12 +14,13 @@ from acdc.tasks.task import Check, first_problem
 _SHORT_ANSWER_WORDS = 4
 
 _PLAIN = (
-    'Reply in JSON with "question", "answer" (only a number, a word or two, or the letter of an '
-    'option A), B) ... in the question), "name", "skill" and "difficulty" (1 to 5).'
+    'Reply in JSON with "name", "skill", a short "question", its "answer" (a number, a word or '
+    'two, or the letter of an option) and "difficulty" (1 to 5).'
 )
 _MATCHED = (
-    'Add "description", one sentence, and "scoring". With scoring "match", a reply must give '
-    "that very answer."
+    'Solve it in "working" before you give the answer. Add "description", one sentence, and '
+    '"scoring". With scoring "match", a reply must give that very answer; options go in the '
+    "question, as lines that start A), B) and so on."
 )
 _JUDGED = (
     'With scoring "judge", the answer may be a model answer of any length, and a judge holds '
@@ -46,13 +47,17 @@ class Form:
     python: bool
 
     @property
+    def _is_long(self) -> bool:
+        return self.judge or self.python
+
+    @property
     def _scorings(self) -> list[str]:
         return ["match", *["judge"] * self.judge, *["python"] * self.python]
 
     def explanation(self) -> str:
         parts = {
             _PLAIN: True,
-            _MATCHED: self.judge or self.python,
+            _MATCHED: self._is_long,
             _JUDGED: self.judge,
             _PYTHON: self.python,
             _PYTHON_JUDGE: self.judge and self.python,
@@ -62,9 +67,12 @@ class Form:
     def schema(self) -> dict[str, Any]:
         text = {"type": "string"}
         label = {"type": "string", "maxLength": 60}
-        fields: dict[str, Any] = {"question": text, "answer": text, "name": label, "skill": label}
-        fields["difficulty"] = {"type": "integer", "enum": [1, 2, 3, 4, 5]}
-        if self.judge or self.python:
+        # A model writes the fields in order, so each follows those that it should depend on.
+        fields: dict[str, Any] = {"name": label, "skill": label, "question": text}
+        if self._is_long:
+            fields["working"] = text
+        fields |= {"answer": text, "difficulty": {"type": "integer", "enum": [1, 2, 3, 4, 5]}}
+        if self._is_long:
             fields |= {"description": text, "scoring": {"type": "string", "enum": self._scorings}}
         if self.python:
             fields["code"] = text
@@ -81,7 +89,7 @@ class Form:
             "scoring": task.check if task.check in self._scorings else "match",
             "code": task.code,
         }
-        shown = {name: fields[name] for name in self.schema()["properties"]}
+        shown = {name: fields[name] for name in self.schema()["properties"] if name in fields}
         return json.dumps(shown, ensure_ascii=False)
 
     def read(self, draft: dict[str, Any], provenance: Provenance) -> Task:
@@ -119,6 +127,8 @@ def _matching_check(question: str, answer: str) -> tuple[Check, str]:
     if len(choices) > 1:
         picks = (each for each in choices if answers.matches_choice(answer, each, question))
         return "choice", next(picks, answer)
+    if re.search(r"\bwhich of (?:these|the following)\b[^?:\n]*\?$", question, re.IGNORECASE):
+        raise ValueError("the question speaks of options, but lists none")
     answer = answer.removesuffix(".")
     if answers.read_number(answer) is not None:
         return "number", answer

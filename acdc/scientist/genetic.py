@@ -33,7 +33,7 @@ class GeneticScientist(Scientist):
         provenance = commission.provenance
         template = TEMPLATES.get(origin.template or "")
         level = 2 * (commission.parent.difficulty - 1) if origin.level is None else origin.level
-        if aim in ("harder", "easier"):
+        if not commission.must_be_novel:
             level += 1 if aim == "harder" else -1
             if template and 0 <= level <= TOP_LEVEL:
                 return provenance.model_copy(update={"template": template.name, "level": level})

@@ -12,9 +12,16 @@ from acdc.tasks import Provenance, Task
 from acdc.tasks.task import Adaptation
 
 Outcome = Literal[
-    "accepted", "unreadable", "invalid", "duplicate", "not novel", "unfinished", "unknown"
+    "accepted",
+    "unreadable",
+    "invalid",
+    "duplicate",
+    "not novel",
+    "unfinished",
+    "unsolved",
+    "unknown",
 ]
-Aim = Literal["harder", "easier", "related", "unrelated"]
+Aim = Literal["harder", "easier", "related", "demanding", "unrelated"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,10 @@ class Commission:
     others: Sequence[Task]
     archive: Sequence[Task]
     rng: random.Random
+
+    @property
+    def must_be_novel(self) -> bool:
+        return self.aim not in ("harder", "easier")
 
 
 class DiscardError(Exception):
@@ -82,7 +93,7 @@ class Scientist(ABC):
         settings = self._settings
         if pass_rate is None:
             related = rng.random() < settings.initial_related_share
-            return "initial", "related" if related else "unrelated"
+            return "initial", "demanding" if related else "unrelated"
         if pass_rate > settings.easy_threshold:
             return "harder", "harder"
         if pass_rate == 0 or pass_rate < settings.hard_threshold:

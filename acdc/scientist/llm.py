@@ -17,6 +17,7 @@ from backends import Backend, Embedder, Message, Prompt
 
 _RECENT_TASKS = 256
 _SHOWN_ATTEMPT = 2_000
+_REVIEW_CHARACTERS = 600
 _REVIEW_FORMAT = (
     'Reply in JSON with "review" (a sentence or two), "revision" (the whole task again, or null '
     'to keep it) and "done" (true if the task is then ready).'
@@ -48,7 +49,7 @@ class LlmScientist(Scientist):
         draft = await talk.say(self._request(commission, form), form.schema())
         task, flaw = await self._examine(draft, form, commission)
         for _ in range(settings.reflection_rounds):
-            feedback = await self._attempt(task) if task else f"That task is invalid: {flaw}."
+            feedback = _account(*await self._attempt(task)) if task else f"It is invalid: {flaw}."
             review = await talk.review(feedback)
             if isinstance(revision := review.get("revision"), dict):
                 task, flaw = await self._examine(revision, form, commission, approved=task)
@@ -59,6 +60,9 @@ class LlmScientist(Scientist):
                 raise DiscardError("unfinished", "the scientist never declared the task ready")
         if task is None:
             raise DiscardError("invalid", flaw)
+        if settings.must_solve and not (await self._attempt(task))[1]:
+            asked = one_line(f"{task.reference!r} to {task.instruction!r}", 400)
+            raise DiscardError("unsolved", f"the scientist itself did not answer {asked}")
         _refuse_copy(task, self._recent)
         self._recent.append(task)
         return task
@@ -66,16 +70,20 @@ class LlmScientist(Scientist):
     def _request(self, commission: Commission, form: Form) -> str:
         parent, rate = commission.parent, commission.provenance.parent_pass_rate
         parts = []
-        if commission.aim in ("related", "unrelated"):
+        if commission.must_be_novel:
             others = [task for task in commission.others if task.id != parent.id]
             shown = commission.rng.sample(others, min(len(others), self._settings.context_tasks))
             if shown:
                 lines = (one_line(f"- {task.name}: {task.instruction}", 300) for task in shown)
                 parts.append("Questions that we have already:\n" + "\n".join(lines))
-        solved = "" if rate is None else f", which {rate:.0%} of models solve"
-        parts.append(f"An existing question{solved}:\n{form.show(parent)}")
-        parts.append(getattr(self._settings.prompts, commission.aim))
-        return "\n\n".join(parts)
+        parts.append(f"Example:\n{form.show(parent)}")
+        if rate is not None:
+            parts.append(f"{rate:.0%} of models solve it.")
+        prompts = self._settings.prompts
+        request = getattr(prompts, commission.aim)
+        if commission.aim == "unrelated" and prompts.topics:
+            request += f" Topic: {commission.rng.choice(prompts.topics)}."
+        return "\n\n".join([*parts, request])
 
     async def _examine(
         self,
@@ -104,7 +112,7 @@ class LlmScientist(Scientist):
             raise DiscardError("unknown", validation.reason)
         if not validation.valid:
             return None, validation.reason
-        if commission.aim in ("related", "unrelated"):
+        if commission.must_be_novel:
             await self._require_novelty(task, list(known.values()))
         return task, ""
 
@@ -126,14 +134,11 @@ class LlmScientist(Scientist):
             if not await judge.decide(settings.prompts.novelty, "\n".join(parts)):
                 raise DiscardError("not novel", "the judge did not find it new")
 
-    async def _attempt(self, task: Task) -> str:
+    async def _attempt(self, task: Task) -> tuple[str, bool | None]:
         """The scientist meets its task as a subject would, without the conversation."""
         prompt = subject_prompt(task.instruction, self._grader.settings)
         reply = await self._backend.complete(replace(prompt, max_tokens=self._settings.max_tokens))
-        passed = await self._grader.grade(task, reply.text)
-        verdict = {True: "It passed.", False: "It failed.", None: "It could not be scored."}[passed]
-        attempt = tagged("attempt", without_thinking(reply.text)[-_SHOWN_ATTEMPT:])
-        return f"Your own attempt at the task, without seeing its answer:\n{attempt}\n{verdict}"
+        return reply.text, await self._grader.grade(task, reply.text)
 
 
 class _Conversation:
@@ -167,12 +172,18 @@ class _Conversation:
 
     async def review(self, feedback: str) -> dict[str, Any]:
         schema = object_schema(
-            review={"type": "string", "maxLength": self._settings.max_tokens},
+            review={"type": "string", "maxLength": _REVIEW_CHARACTERS},
             revision={"anyOf": [{"type": "null"}, self._form.schema()]},
             done={"type": "boolean"},
         )
         request = f"{feedback}\n\n{self._settings.prompts.reflect}\n{_REVIEW_FORMAT}"
         return await self.say(request, schema)
+
+
+def _account(reply: str, passed: bool | None) -> str:
+    verdict = {True: "It passed.", False: "It failed.", None: "It could not be scored."}[passed]
+    attempt = tagged("attempt", without_thinking(reply)[-_SHOWN_ATTEMPT:])
+    return f"Your own attempt at the task, without seeing its answer:\n{attempt}\n{verdict}"
 
 
 def _refuse_copy(task: Task, known: Sequence[Task]) -> None:

@@ -1,10 +1,16 @@
 """What an experiment fixes about writing tasks. Peers may send it, so all is bounded."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from acdc.tasks.settings import PromptText, Table
+from acdc.tasks.task import Text
+
+_TOPICS = (
+    "arithmetic, algebra, geometry, probability, logic, programming, physics, chemistry, biology, "
+    "astronomy, geography, history, law, economics, grammar, literature, music, everyday life"
+)
 
 
 class ScientistPrompts(Table):
@@ -21,6 +27,12 @@ class ScientistPrompts(Table):
     """Asks for a novel task near the parent."""
     unrelated: PromptText = "Write a new question on a different topic."
     """Asks for a novel task far from the parent."""
+    topics: tuple[Annotated[Text, Field(max_length=100)], ...] = Field(
+        tuple(_TOPICS.split(", ")), max_length=200
+    )
+    """One is drawn for each unrelated task; left alone, a model keeps to a few. May be empty."""
+    demanding: PromptText = "Write a new, more demanding question on a nearby topic."
+    """Takes the place of `related` for the first pool."""
     reflect: PromptText = (
         "Is the question clear, is its answer correct and not given away, and would a wrong reply "
         "fail? If so, keep it. If not, revise it."
@@ -47,6 +59,8 @@ class ScientistSettings(Table):
     """Other active tasks shown with a request for a novel one."""
     reflection_rounds: int = Field(3, ge=0, le=10)
     """Chances to try and revise a task, at two calls each. With 0 the first draft stands."""
+    must_solve: bool = False
+    """Keep only tasks that the scientist solves unaided: a guard against a weak one's answers."""
     novelty: Literal["judge", "distance"] = "judge"
     """Who decides: the judge, or distance (also used without one), which allows no neighbour."""
     novelty_neighbours: int = Field(3, ge=1, le=10)

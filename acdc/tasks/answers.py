@@ -53,12 +53,13 @@ def final_answer(reply: str) -> str | None:
 
 
 def matches_text(reply: str, reference: str) -> bool:
-    """Equal but for case, spacing, quotes and an article, alone or ending "… is ANSWER"."""
+    """Equal but for case, spacing, quotes and an article: alone, or in "… is X" or "X is the …"."""
     answer = final_answer(reply) or reply
     line = _first_line(answer)
     sentence = _SENTENCE_END.split(line, maxsplit=1)[0]
     wanted = _plain(reference)
-    readings = (answer, line, sentence, _LEAD_IN.split(sentence)[-1])
+    subject, ending = sentence.partition(" is the ")[0], _LEAD_IN.split(sentence)[-1]
+    readings = (answer, line, sentence, subject, ending)
     return bool(wanted) and any(_plain(reading) == wanted for reading in readings)
 
 

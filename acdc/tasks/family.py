@@ -84,9 +84,7 @@ class Families:
         return self._instructions[task.id]
 
     async def score(self, task: Task, reply: str) -> bool:
-        # Scorers get the marked answer. Code often stands before the marker, so it goes whole.
-        submission = reply if "```" in reply else final_answer(reply) or reply
-        job = {"code": task.code, "submission": submission}
+        job = {"code": task.code, "submission": _submission(task, reply)}
         report = await self._run(job, self._settings.judge_calls)
         if report.instruction != self._instructions.get(task.id, report.instruction):
             raise FamilyError("the instruction differs from run to run; seed its randomness")
@@ -176,6 +174,13 @@ class _Broker:
             case _Report():
                 self.report = request
                 return b""
+
+
+def _submission(task: Task, reply: str) -> str:
+    """The marked answer; but the whole reply if that holds the code which the task will test."""
+    answer = final_answer(reply) or reply
+    tests_code = "get_function_name_to_callable(" in task.code
+    return reply if tests_code and "```" in reply and "```" not in answer else answer
 
 
 def _ending(result: Result) -> str:

@@ -8,6 +8,7 @@ from acdc.tasks.answers import MAX_REPLY, without_thinking
 from backends import Backend, BudgetError, Message, Prompt
 
 _FORMAT = 'Reply in JSON: {"reason": "...", "verdict": "yes" or "no"}.'
+_REASON_CHARACTERS = 1_000
 _VERDICT = re.compile(r"(?:\A|\bverdict\W{1,6})(yes|no)\b", re.IGNORECASE)
 _OBJECT_START = re.compile(r'\{\s*"')
 
@@ -53,7 +54,7 @@ class Judge:
     async def decide(self, system: str, material: str) -> bool | None:
         """One budgeted call. None is an unreadable verdict; raises BudgetError."""
         # A reason of bounded length leaves a small model the tokens to reach its verdict.
-        reason = {"type": "string", "maxLength": 2 * self._max_tokens}
+        reason = {"type": "string", "maxLength": min(2 * self._max_tokens, _REASON_CHARACTERS)}
         prompt = Prompt(
             system=f"{system}\n{_FORMAT}",
             messages=(Message("user", material),),

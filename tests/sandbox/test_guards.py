@@ -1,12 +1,14 @@
 """Each misbehaving program has a ceiling of its own, so a failed guard harms nobody."""
 
+import importlib.util
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
-import sysconfig
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -22,6 +24,8 @@ pytestmark = pytest.mark.anyio
 MB = 2**20
 ROOMY = Limits(seconds=120)
 
+LOOP = "import time\nend = time.time() + 60\nwhile time.time() < end: pass"
+HOG = "hoard = [b'x' * 2**22 for _ in range(64)]"
 FORKS = """
     import os, time
     made = 0
@@ -71,8 +75,7 @@ async def test_code_gets_its_input_and_answers_and_its_output_comes_back(sandbox
 
 
 async def test_an_endless_loop_is_stopped(sandbox):
-    code = "import time\nend = time.time() + 60\nwhile time.time() < end: pass"
-    assert (await sandbox.run(code, Limits(seconds=0.5))).outcome == "time"
+    assert (await sandbox.run(LOOP, Limits(seconds=0.5))).outcome == "time"
 
 
 async def test_a_loop_cannot_hide_behind_a_wait_for_an_answer(sandbox):
@@ -94,8 +97,7 @@ async def test_a_loop_cannot_hide_behind_a_wait_for_an_answer(sandbox):
 
 
 async def test_a_memory_hog_is_stopped(sandbox):
-    code = "hoard = [b'x' * 2**22 for _ in range(64)]"
-    assert (await sandbox.run(code, Limits(seconds=120, memory=64 * MB))).outcome == "memory"
+    assert (await sandbox.run(HOG, Limits(seconds=120, memory=64 * MB))).outcome == "memory"
 
 
 async def test_the_memory_limit_is_for_all_processes_together(sandbox):
@@ -157,12 +159,13 @@ async def test_host_files_and_keys_are_out_of_reach(sandbox, tmp_path, monkeypat
             except OSError:
                 pass
         there = [os.path.exists(path) for path in {[str(tmp_path), str(ROOT / "README.md")]!r}]
+        there.append(os.path.isfile("/etc/hosts"))
         pids = sorted(int(name) for name in os.listdir("/proc") if name.isdigit())
         print(json.dumps([seen, there, pids == [1, os.getpid()], os.getuid()]))
     """)
     seen, there, alone, user = json.loads((await sandbox.run(code, ROOMY)).stdout)
     assert "PYTHONHASHSEED" in seen and "dummy-key" not in seen
-    assert there == [False, False] and alone and user != 0
+    assert there == [False] * 3 and alone and user != 0
 
 
 async def test_the_tests_own_listeners_cannot_be_reached(sandbox):
@@ -228,28 +231,35 @@ async def test_nothing_outlives_cancellation(sandbox):
     assert (await sandbox.run("print(1)", ROOMY)).stdout == b"1\n"
 
 
-def node_running(kind, code):
+def node_running(kind, *runs):
+    """A node in brief. Each run is a program and its limits."""
     return program(f"""
         import anyio, sandbox
 
         async def main():
             found = await sandbox.find_sandbox({kind!r})
-            result = await found.run({code!r}, sandbox.Limits(seconds=120, processes=8))
-            print(result.outcome, result.stdout.decode(), end="")
+            for code, limits in {runs!r}:
+                result = await found.run(code, sandbox.Limits(**{{"seconds": 120}} | limits))
+                print(result.outcome, *result.stdout.decode().split()[:3])
 
-        anyio.run(main, backend="trio")
+        anyio.run(main)
     """)
 
 
 def test_nothing_outlives_a_killed_node(kind):
     name = secrets.token_hex(6)
-    code = node_running(kind, lingering(name))
+    code = node_running(kind, (lingering(name), {}))
     with subprocess.Popen([sys.executable, "-c", code], cwd=ROOT) as node:
         try:
             wait_for(lambda: len(processes_named(name)) == 2, "the sandbox to start", 120)
         finally:
             node.kill()
     wait_for(lambda: not processes_named(name), "the sandbox to end")
+    if kind == "docker":
+        import docker
+
+        with docker.APIClient(os.environ["DOCKER_HOST"], version="auto") as client:
+            wait_for(lambda: not client.containers(all=True), "the containers to be removed")
 
 
 def test_bubblewrap_holds_for_a_normal_user_too():
@@ -257,21 +267,34 @@ def test_bubblewrap_holds_for_a_normal_user_too():
     require_bubblewrap()
     if os.getuid() != 0:
         pytest.skip("the other tests already run as a normal user")
-    # Root's own Python may lie in a folder that others cannot enter.
+    # Root's Python and checkout may lie in folders that others cannot enter.
     python = Path("/usr/bin/python3")
     require(python.exists(), "there is no system Python")
-    code = program(FORKS) + program(f"""
-        print(os.path.exists({str(ROOT)!r}), os.access("/", os.W_OK), flush=True)
-        hoard = [b"x" * 2**22 for _ in range(160)]
-    """)
-    result = subprocess.run(
-        [python, "-c", node_running("bubblewrap", code)],
-        env={"PATH": os.environ["PATH"], "PYTHONPATH": f"{ROOT}:{sysconfig.get_path('purelib')}"},
-        cwd="/",
-        user=65534,
-        group=65534,
-        extra_groups=[],
-        capture_output=True,
-        text=True,
-    )
-    assert result.stdout == "memory 7\nFalse False\n", result.stderr
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
+        Path(folder).chmod(0o755)
+        for module in ("sandbox", "anyio", "idna", "typing_extensions"):
+            source = Path(importlib.util.find_spec(module).origin)
+            if source.name == "__init__.py":
+                shutil.copytree(source.parent, Path(folder, module))
+            else:
+                shutil.copy(source, folder)
+        reach = program(f"""
+            import os, socket
+            print(os.path.exists({folder!r}), "KEY" in os.environ, os.access("/", os.W_OK))
+            socket.socket().connect({listener.getsockname()!r})
+        """)
+        code = node_running(
+            "bubblewrap",
+            (LOOP, {"seconds": 0.5}),
+            (HOG, {"memory": 64 * MB}),
+            (program(FORKS), {"processes": 8}),
+            ("for _ in range(20_000): print('x')", {"output_bytes": 1000}),
+            (reach, {}),
+        )
+        nobody = {"user": 65534, "group": 65534, "extra_groups": []}
+        environment = {"PATH": os.environ["PATH"], "KEY": "dummy-key"}
+        said = subprocess.check_output([python, "-c", code], cwd=folder, env=environment, **nobody)
+    assert said == b"time\nmemory\nok 7\noutput x x x\nerror False False False\n"

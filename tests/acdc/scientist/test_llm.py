@@ -82,6 +82,31 @@ async def test_a_failed_proposal_says_why(replies, outcome):
     assert (proposal.task, proposal.outcome) == (None, outcome) and proposal.reason
 
 
+@pytest.mark.parametrize(("attempt", "outcome"), [("40", "accepted"), ("30", "unsolved")])
+async def test_a_scientist_can_be_made_to_solve_its_own_task(attempt, outcome):
+    proposal, _ = await propose(draft(), attempt, reflection_rounds=0, must_solve=True)
+    assert proposal.outcome == outcome
+
+
+async def test_an_unrelated_task_is_given_a_topic():
+    settings = {"reflection_rounds": 0, "initial_related_share": 0, "prompts": {"topics": ["bees"]}}
+    proposal, (ask,) = await propose(draft(), pass_rate=None, **settings)
+    assert proposal.adaptation == "initial" and ask.text.endswith("Topic: bees.")
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "flaw"),
+    [
+        ("Which of the following is a noun?", "car", "lists none"),
+        ("Which is a noun?", "B", "lists no options"),
+        ("Why?", "Because it has always been so", "too long"),
+    ],
+)
+async def test_a_draft_that_no_reply_could_match_is_invalid(question, answer, flaw):
+    proposal, _ = await propose(draft(question, answer), reflection_rounds=0)
+    assert proposal.outcome == "invalid" and flaw in proposal.reason
+
+
 async def test_without_a_judge_a_near_copy_is_not_novel():
     settings = {"pass_rate": 0.3, "archive": [LEGS], "reflection_rounds": 0}
     near, (ask,) = await propose(draft(), **settings)

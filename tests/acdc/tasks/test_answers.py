@@ -56,6 +56,7 @@ def test_numbers(reply, reference, right):
     [
         ("Answer: **Pacific  ocean**.", True),
         ("The largest is the Pacific Ocean. It is deep.", True),
+        ("The Pacific Ocean is the largest.", True),
         ("Ben is in the Pacific Ocean.", True),
         (r"\boxed{\text{Pacific Ocean}}", True),
         ("It is not the Pacific Ocean.", False),

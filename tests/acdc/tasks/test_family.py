@@ -38,7 +38,7 @@ async def test_every_node_renders_the_same_first_instance(sandbox):
     first, second = Grader(GradingSettings(), sandbox), Grader(GradingSettings(), sandbox)
     instruction = await first.instruction(task)
     assert instruction.startswith("21 ") and instruction == await second.instruction(task)
-    assert await first.grade(task, "Twice 21.\nAnswer: 42") is True
+    assert await first.grade(task, "```\n2 * 21\n```\nAnswer: 42") is True
 
 
 async def test_submitted_code_is_tested(grader):
