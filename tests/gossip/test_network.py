@@ -6,6 +6,7 @@ import pytest
 
 from gossip import Identity, MismatchError, NetworkError, PortInUseError, UnreachableError, pack
 from gossip.adapter import NetworkSettings, Timing, fetch_experiment
+from gossip.adapter.muxer import Pipe
 from tests.gossip.support import (
     EXPERIMENT,
     ONLY_HINTS,
@@ -280,3 +281,19 @@ async def test_an_error_in_the_body_comes_out_as_itself():
 def test_settings_that_cannot_work_are_refused(settings):
     with pytest.raises(NetworkError):
         NetworkSettings(**settings)
+
+
+async def test_catch_up_between_equal_stores_takes_under_a_kilobyte_on_the_socket(monkeypatch):
+    quiet = Timing(keepalive=3600.0, catch_up=3600.0, introductions=3600.0)
+    async with node(timing=quiet) as first, node(first, timing=quiet) as second:
+        for number in range(100):
+            first.store.write(numbered_identity(number), {"slot/0": pack(number)})
+        await until(lambda: is_meshed(first, second))
+        await second.network.catch_up()
+        written, write = [], Pipe.write
+        monkeypatch.setattr(
+            Pipe, "write", lambda pipe, data: written.append(data) or write(pipe, data)
+        )
+        assert await second.network.catch_up() == 1
+        await until(lambda: len(first.network._host.members[0]._muxer.streams) == 2)
+        assert 100 < sum(map(len, written)) < 1000
