@@ -22,7 +22,7 @@ FIRST_DELAY = 0.5
 LONGEST_DELAY = 60.0
 LONGEST_RETRY_AFTER = 3600.0
 # A server that has never answered is more likely mistyped than down.
-PATIENCE_AT_START = 15.0
+PATIENCE_AT_START = 10.0
 # A prompt that crashes or stalls the server every time must not hold its place for ever.
 ATTEMPTS_FOR_A_SUSPECT_PROMPT = 8
 _SECONDS_BETWEEN_WARNINGS = 60.0
@@ -125,9 +125,8 @@ class Caller:
         # The server's wish holds for every call; the jitter keeps them from returning together.
         asked = min(fault.retry_after, LONGEST_RETRY_AFTER)
         self._resume_at = max(self._resume_at, now + asked)
-        delay = asked + min(FIRST_DELAY * 2 ** min(number, 20), LONGEST_DELAY) * random.uniform(
-            0.5, 1
-        )
+        longest = LONGEST_DELAY if self._has_answered else PATIENCE_AT_START / 4
+        delay = asked + random.uniform(0.5, 1) * min(FIRST_DELAY * 2 ** min(number, 20), longest)
         self._is_failing |= self._warn(
             fault, f"{self._label}: {fault}. Trying again in {math.ceil(delay)} s."
         )

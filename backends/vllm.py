@@ -21,7 +21,7 @@ PROGRAM_VARIABLE = "ACDC_NODE_VLLM"
 @dataclass(frozen=True)
 class VllmServer:
     url: str
-    key: str = field(repr=False)  # made for this run, to keep the machine's other users out
+    key: str = field(repr=False)  # made for this run; vLLM asks for it under /v1
     ensure_running: Callable[[], Awaitable[None]]
 
 

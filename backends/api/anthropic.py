@@ -90,14 +90,15 @@ class AnthropicDialect:
             for name, value in part.items():
                 body[name] = body[name] | value if name in body else value
         max_tokens = body.pop("max_tokens")
+        # The API refuses an empty turn, which a model's own empty reply would make.
+        messages: list[Any] = [
+            {"role": turn.role, "content": turn.text if turn.text.strip() else "(empty)"}
+            for turn in prompt.messages
+        ]
         message = await self._transport.exchange(
             lambda: self._messages.create(
                 model=self._spec.model or "",
-                # The API refuses an empty turn, which a model's own empty reply would make.
-                messages=[
-                    {"role": turn.role, "content": turn.text if turn.text.strip() else "(empty)"}
-                    for turn in prompt.messages
-                ],
+                messages=messages,
                 max_tokens=max_tokens,
                 extra_body=body,
             ),

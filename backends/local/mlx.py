@@ -38,7 +38,8 @@ class MlxEngine(Engine):
         )
 
     def _decode(self, drafts: list[Draft], prefix: list[int]) -> Iterator[None]:
-        with closing(BatchGenerator(self._model)) as generator:
+        generator: Any = BatchGenerator(self._model)
+        with closing(generator):
             ids = generator.insert(
                 [draft.context[len(prefix) :] for draft in drafts],
                 max_tokens=[draft.limit + 1 for draft in drafts],  # the draft stops it first

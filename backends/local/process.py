@@ -42,7 +42,8 @@ class _Link:
         self._ids = itertools.count()
         self._answers: dict[int, dict[str, Any] | None] = {}
         self._writing = anyio.Lock()
-        self._reading = anyio.Lock()
+        self._line_read: anyio.Event | None = None  # there while some request is reading
+        self._error: str | None = None
 
     async def request(self, **fields: object) -> dict[str, Any]:
         key = next(self._ids)
@@ -50,31 +51,33 @@ class _Link:
         try:
             await self._write(id=key, **fields)
             while (answer := self._answers[key]) is None:
-                async with self._reading:
-                    if self._answers[key] is None:
-                        await self._read()
+                if self._error:
+                    raise BackendError(self._error)
+                await (self._line_read.wait() if self._line_read else self._read())
             return answer
         except anyio.get_cancelled_exc_class():
-            with suppress(*_BROKEN_PIPE):
+            with anyio.move_on_after(0.5, shield=True), suppress(*_BROKEN_PIPE):
                 await self._write(cancel=key)
             raise
         finally:
             del self._answers[key]
 
     async def _write(self, **message: object) -> None:
-        # Shielded, since half a line would garble the next; limited, in case the worker is frozen.
-        with anyio.move_on_after(2, shield=True) as scope:
-            async with self._writing:
-                await self._input.send(json.dumps(message).encode() + b"\n")
-        if scope.cancelled_caught and "cancel" not in message:
-            raise anyio.BrokenResourceError
+        async with self._writing:
+            # The first line end closes whatever a cancelled write has left unfinished.
+            await self._input.send(f"\n{json.dumps(message)}\n".encode())
 
     async def _read(self) -> None:
-        message = json.loads(await self._output.receive_until(b"\n", _LONGEST_LINE))
+        self._line_read = line_read = anyio.Event()
+        try:
+            message = json.loads(await self._output.receive_until(b"\n", _LONGEST_LINE))
+        finally:
+            self._line_read = None
+            line_read.set()
         if "log" in message:
             logger.info("%s", message["log"])
         elif "error" in message:
-            raise BackendError(message["error"])
+            self._error = message["error"]
         elif message["id"] in self._answers:
             self._answers[message["id"]] = message
 

@@ -108,8 +108,8 @@ def _on_hub(model: str) -> Weights:
         if not isinstance(config, str) or not weights_size(folder := Path(config).parent):
             raise
         return Weights(model, weights_size(folder), folder, folder.name)
-    size = sum(file.file_size for file in files if file.filename.endswith(".safetensors"))
-    missing = sum(file.file_size for file in files if file.will_download)
+    size = sum(file.file_size or 0 for file in files if file.filename.endswith(".safetensors"))
+    missing = sum(file.file_size or 0 for file in files if file.will_download)
     return Weights(model, size, None, files[0].commit_hash if files else None, missing)
 
 

@@ -5,12 +5,14 @@ an `id`, or a `cancel`. Lines out are a `log`, an `error` or an answer with its 
 ends when its input does, which happens however the node dies.
 """
 
+import ctypes
 import json
 import logging
 import os
 import queue
 import threading
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -56,7 +58,10 @@ class Channel(logging.Handler):
     def _listen(self) -> None:
         try:
             for line in os.fdopen(0, "rb", closefd=False):
-                request = json.loads(line)
+                try:
+                    request = json.loads(line)
+                except ValueError:  # blank, or cut short by a cancellation
+                    continue
                 if "cancel" in request:
                     self.cancelled.add(request["cancel"])
                 else:
@@ -87,6 +92,9 @@ def main() -> None:
 
 def _survey(spec: Spec) -> tuple[str, int]:
     if spec.kind == "mlx":
+        # MLX's Linux wheel brings the reference BLAS. The system's, loaded first, takes its place.
+        with suppress(OSError):
+            ctypes.CDLL("libopenblas.so.0", ctypes.RTLD_GLOBAL)
         from backends.local.mlx import has_gpu
 
         return "gpu" if has_gpu() else "cpu", memory.available()

@@ -1,0 +1,65 @@
+"""Short ways to make calls in these tests."""
+
+from contextlib import suppress
+
+import anyio
+import psutil
+
+from backends import BudgetError, Message, Prompt, Spec, open_backend
+
+
+def prompt(text="Hello.", system="Be brief.", **settings):
+    return Prompt(system, (Message("user", text),), **settings)
+
+
+def opened(spec, ledger):
+    return open_backend(Spec.parse(spec), ledger)
+
+
+async def call_once(spec, ledger, request=None):
+    async with opened(spec, ledger) as backend:
+        return await backend.complete(request or prompt())
+
+
+async def call_together(backend, prompts):
+    """The replies in order, with None for each call that a cap stopped."""
+    replies = [None] * len(prompts)
+
+    async def call(index):
+        with suppress(BudgetError):
+            replies[index] = await backend.complete(prompts[index])
+
+    async with anyio.create_task_group() as group:
+        for index in range(len(prompts)):
+            group.start_soon(call, index)
+    return replies
+
+
+async def cancel_when(condition, backend, request=None):
+    async with anyio.create_task_group() as group:
+        group.start_soon(backend.complete, request or prompt())
+        await until(condition)
+        group.cancel_scope.cancel()
+
+
+async def until(condition):
+    with anyio.fail_after(120):
+        while not condition():  # noqa: ASYNC110 (other processes and threads set no events)
+            await anyio.sleep(0.01)
+
+
+def descendants(marker):
+    """This process's descendants with `marker` in their command line."""
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if marker in " ".join(process.cmdline()):
+                found.append(process)
+    return found
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
