@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from corewar.mars import duel
+from corewar.generality import generality
 from corewar.redqueen.arena import Arena
 from corewar.redqueen.payloads import CHAMPION, PANEL, Candidate, Champion, PanelClaim
 from gossip import RecordStore
@@ -43,10 +43,8 @@ def _entrants(store: RecordStore, elites: Iterable[Elite[Candidate]]) -> list[Ca
 
 
 def _best_dueller(entrants: list[Candidate], arena: Arena) -> Candidate:
-    def points(candidate: Candidate, rounds: int) -> int:
-        warrior, position = candidate.warrior(arena.rules), arena.rules.core_size // 2
-        results = (duel(warrior, each, arena.rules, rounds, position) for each in arena.panel)
-        return sum(3 * result.wins[0] + result.ties for result in results)
+    def points(candidate: Candidate, rounds: int) -> float:
+        return generality(candidate.warrior(arena.rules), arena.panel, arena.rules, rounds).score
 
     for places, rounds in _STAGES:
         entrants = sorted(entrants[:places], key=lambda each: (-points(each, rounds), each.id))

@@ -4,6 +4,8 @@ from collections import deque
 from dataclasses import replace
 from functools import partial
 
+from anyio import to_thread
+
 from backends import Backend, Message, Prompt
 from corewar.redqueen import prompts
 from corewar.redqueen.attempt import INVALID, Attempt, Request
@@ -28,10 +30,10 @@ class LlmOperator:
     async def propose(self, request: Request) -> Attempt:
         if self._repairs:
             operator, (prompt, parents) = "repair", self._repairs.popleft()
-        elif request.parent:
-            operator, prompt, parents = "mutate", self._prompt(request), [request.parent.id]
         else:
-            operator, prompt, parents = "new", self._prompt(request), []
+            operator, parents = ("mutate", [request.parent.id]) if request.parent else ("new", [])
+            # This assembles the parent's source, which a stranger may have made slow.
+            prompt = await to_thread.run_sync(self._prompt, request, abandon_on_cancel=True)
 
         answer = await ask(self._backend, prompt, partial(assemble_alone, rules=self._rules))
         source = answer.text if len(answer.text.encode()) <= MAX_SOURCE_BYTES else ""

@@ -22,6 +22,7 @@ SYNTAX
 Every address is relative to the instruction that holds it, and all arithmetic wraps round the
 core. Numbers may be expressions with labels, + - * / % and brackets. "name EQU text" defines a
 constant, "ORG label" says where to start (by default the first instruction), END ends the source.
+Never use an opcode, ORG or END as a label, and put prose only after a semicolon.
 
 OPCODES
   DAT          kills the process; also holds data
@@ -33,7 +34,7 @@ OPCODES
   DJN          decrements B, then jumps to A unless B is zero
   SPL          goes on, and also starts a new process at A
   SEQ SNE SLT  skip the next instruction if A equals B, differs from B, is less than B
-  NOP          does nothing
+  NOP          does nothing, but still needs an operand
 
 MODIFIERS, which choose the parts of the two addressed instructions that are used
   .A  A-number to A-number      .B  B-number to B-number

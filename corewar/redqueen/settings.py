@@ -93,7 +93,7 @@ class Settings(_Table):
     )
     calls: int = Field(62, ge=1, le=10_000, description="An LLM node's calls in a round.")
     genetic_calls: int = Field(
-        100, ge=1, le=100_000, description="A genetic node's calls in a round."
+        12, ge=1, le=100_000, description="A genetic node's calls in a round; each is a search."
     )
     new_share: float = Field(
         0.1, ge=0, le=1, description="The share of calls that write a warrior from nothing."

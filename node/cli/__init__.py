@@ -66,7 +66,7 @@ def _explain(error: BaseException) -> str | None:
     if isinstance(error, typer.TyperException):
         # Without arguments there is no message, as the help has been printed.
         message = error.format_message()
-        return message and f"{message} See --help."
+        return message and f"{message.rstrip('.')}. See --help."
     if isinstance(error, BrokenPipeError):
         return ""  # as when the output goes to `head`
     if isinstance(error, OSError) and error.filename:

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 # What fits about a minute for corewar, and a few for acdc-small, on two cores.
 _DEFAULTS = {
-    "corewar": {"nodes": 4, "rounds": 4, "calls": 10},
+    "corewar": {"nodes": 4, "rounds": 4, "calls": 6},
     "acdc": {"nodes": 2, "rounds": 3},
 }
 

@@ -1,6 +1,7 @@
 """`init` and `join`."""
 
 import shlex
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -155,6 +156,9 @@ def join(
     from node.options import Caps, DomainOptions, JoinOptions, Reach, usable_cores
 
     spec = arguments.read_backend(backend)
+    workers = workers or max(1, usable_cores() // 2)
+    if spec.kind in ("transformers", "auto"):
+        spec = replace(spec, threads=spec.threads or workers)
     if polish and not spec.is_llm:
         raise UserError("--polish works while an LLM replies. Name one with --backend.")
     where = None if listen is None else arguments.read_addresses([a for a in listen if a != "none"])
@@ -193,7 +197,7 @@ def join(
         ),
         round_calls=calls,
         seed=seed,
-        workers=workers or max(1, usable_cores() // 2),
+        workers=workers,
         stay=stay,
         wait_for=wait_for,
         metrics=arguments.read_endpoint("--metrics", metrics) if metrics else None,

@@ -45,7 +45,7 @@ def refusal(*arguments, cwd):
         (["join", "--experiment", "absent.toml"], ["absent.toml", "acdc-node init"]),
         (["join", "--secret-file", "absent"], ["absent", "No such file"]),
         (["join", "--rouds", "3"], ["--rouds", "--rounds"]),
-        (["join", "--workers", "0"], ["--workers", "range"]),
+        (["join", "--workers", "0"], ["--workers", "or equal to 1"]),
         (["aggregate"], ["folders or a --peer"]),
         (["aggregate", "."], ["not a node's folder", "--dir"]),
         (["init", "--seed-model", "a/b", "e.toml"], ["takes no models", "--preset acdc"]),
@@ -73,7 +73,8 @@ def test_another_node_at_the_address(running, tmp_path):
 def test_a_port_in_use(running, tmp_path):
     taken = running.address.partition("/p2p/")[0]
     message = refusal("join", "--listen", taken, cwd=tmp_path)
-    assert "--listen" in message
+    assert "in use" in message
+    assert "another port" in message
 
 
 def test_a_folder_in_use(running, tmp_path):

@@ -98,8 +98,7 @@ def test_frozen_and_slow_peers_hold_nobody_up(start_node, experiment):
 
         fast.stop()
         frozen.process.send_signal(signal.SIGCONT)
-        last = by_id(aggregate(fast.folder))[fast.id]
-        wait_until(lambda: by_id(aggregate(frozen.folder))[fast.id] == last)
+        wait_until(lambda: late.id in by_id(aggregate(frozen.folder)))
 
 
 def test_a_killed_node_keeps_identity_archive_and_calls_and_catches_up(start_node, experiment):
