@@ -16,7 +16,9 @@ _TAGS = "think|thinking|thought|reasoning"
 _THINKING_OPENS = re.compile(
     rf"^[ \t]*(?:<(?:{_TAGS})>|\[THINK\]|<\|channel\|>analysis)", re.I | re.M
 )
-_THINKING_ENDS = re.compile(rf"</(?:{_TAGS})>|\[/THINK\]|<\|channel\|>final<\|message\|>", re.I)
+_THINKING_ENDS = re.compile(
+    rf"</(?:{_TAGS})>(?!['\"\\])|\[/THINK\]|<\|channel\|>final<\|message\|>", re.I
+)
 _FENCE = re.compile(r"`{3,}|~{3,}")
 _SENTENCE_WORD = re.compile(r"[(\"*]*[^\W\d_]+(?:['\u2019-][^\W\d_]+)*[)\"*.,:!?]*")
 _LIST_MARKER = re.compile(r"^[ \t]*(?:[-*>\u2022]|\d{1,3}[.)])[ \t]")
@@ -79,23 +81,26 @@ def _split_at_fences(lines: list[str]) -> tuple[list[str], str, list[str]]:
             if line.rstrip().endswith(fence):
                 closed.append("\n".join([*inside, line.rstrip().rstrip(fence[0])]))
                 inside, fence = [], ""
+            elif len(fence) > 3 and not inside and (inner := _FENCE.match(line)):
+                fence = inner[0]  # the outer fence only quotes the Markdown
             else:
                 inside.append(line)
-        elif opening := _FENCE.search(line):
+        # After a JSON key, a fence is part of a string.
+        elif (opening := _FENCE.search(line)) and '":' not in line[: opening.start()]:
             content, closes, _ = line[opening.end() :].partition(opening[0])
             if closes:
                 closed.append(content)
             elif not line[: opening.start()].strip() or len(content.split()) <= 1:
                 fence = opening[0]
-            # The rest of the line may be JSON whose strings hold the fence.
-            outside.append(line if "{" in line[: opening.start()] else "")
+                inside = [content] if "," in content else []  # no language's name has a comma
+            outside.append("")
         else:
             outside.append(line)
     return closed, "\n".join(inside), outside
 
 
 def _by_likelihood(fenced: list[str]) -> list[str]:
-    """Last to first, but lines quoted from a longer block, to explain it, come after that block."""
+    """Last to first, without those that only quote a few lines of an earlier one to explain it."""
     fenced = fenced[-8 * MAX_BLOCKS :]
     lines = [{_essence(line) for line in block.split("\n")} - {""} for block in fenced]
 
@@ -103,8 +108,7 @@ def _by_likelihood(fenced: list[str]) -> list[str]:
         part = lines[index]
         return any(part <= whole and 2 * len(part) <= len(whole) for whole in lines[:index])
 
-    order = sorted(range(len(fenced)), key=lambda index: (is_excerpt(index), -index))
-    return [fenced[index] for index in order]
+    return [block for index, block in enumerate(fenced) if not is_excerpt(index)][::-1]
 
 
 def _essence(line: str) -> str:
@@ -132,5 +136,7 @@ def _is_prose(line: str) -> bool:
     words = line.partition(";")[0].split()
     plain = sum(bool(_SENTENCE_WORD.fullmatch(word)) for word in words)
     if ";" not in line and (line.endswith((".", "!", "?")) or (line[-1] == ":" and plain > 1)):
+        return True
+    if len(words) > 4 and all(map(str.isalpha, words[:4])):
         return True
     return plain >= 5 and 3 * plain >= 2 * len(words)

@@ -46,7 +46,9 @@ async def ask(backend: Backend, prompt: Prompt, read: Callable[[str], T]) -> Ans
                 failure = (form, str(error))
         failures.append(failure)
 
-    best, cause = failures[0] if failures else (text, "the reply holds nothing but prose")
+    # A block of one line is more often a command or an aside than the attempt itself.
+    no_block = (text, "the reply holds nothing but prose")
+    best, cause = min(failures, key=lambda failure: "\n" not in failure[0], default=no_block)
     if cut_off:
         return Answer(None, best, "cut off", "the reply reached the token limit", reply)
     if not text.strip("`~ \n"):
