@@ -55,8 +55,13 @@ class Seeds:
         """The bytes that the seeds cost this node. Files that were there already are free."""
         return size_of(self._folder) + sum(self._notes.downloaded.values())
 
-    async def link_local_files(self, copies: Sequence[Path]) -> list[tuple[SeedModel, SeedFile]]:
-        """Check and link the files that are on this machine, and return the others."""
+    async def link_local_files(
+        self, copies: Sequence[Path], base: SeedModel | None
+    ) -> list[tuple[SeedModel, SeedFile]]:
+        """Check and link the files that are on this machine, and return the others.
+
+        A copy of `base` is no mistake, even if the experiment has no use for it.
+        """
         unused, missing = set(copies), []
         for seed in self._seeds:
             (self._folder / seed.id / _PINNED).mkdir(parents=True, exist_ok=True)
@@ -66,6 +71,8 @@ class Seeds:
                     unused.difference_update(good)
                 if not await self._link_first(seed, file, [copy / file.name for copy in good]):
                     missing.append((seed, file))
+        for file in filter(lambda file: file.holds_weights, base.files if base else ()):
+            unused = {copy for copy in unused if not await self._matches(copy / file.name, file)}
         if unused:
             names = ", ".join(seed.name for seed in self._seeds)
             raise ModelError(

@@ -69,6 +69,7 @@ class ModelStore:
             pins.setdefault(self._base.id, self._base)
         self._family = family
         self._breeding = breeding
+        self._usual = breeding.draw(0)  # every draw has a patch of the same size
         self._blobs = blobs
         self._workers = workers
         self._max_memory = max_memory
@@ -102,7 +103,7 @@ class ModelStore:
     @property
     def room(self) -> int:
         """How many more children fit, under the cap and on the disk."""
-        return max(self._shelf.free, 0) // self._child_bytes(self._breeding.draw(0))
+        return max(self._shelf.free, 0) // self._child_bytes(self._usual)
 
     async def obtain_seeds(self, copies: Sequence[Path] = ()) -> None:
         """Find or fetch the seeds. `copies` are the volunteer's own folders of some of them."""
@@ -110,7 +111,7 @@ class ModelStore:
         await fit_workers(self._workers, largest, self._memory_factor, self._max_memory)
         with explained():
             await self._shelf.open()
-            missing = await self._seeds.link_local_files(copies)
+            missing = await self._seeds.link_local_files(copies, self._family.base)
             needed = self._seeds.size + sum(self._seeds.bytes_to_come(*each) for each in missing)
             if needed + largest > self._shelf.max_disk:
                 raise ModelError(
@@ -217,6 +218,8 @@ class ModelStore:
         recipe, patch_bytes = model.recipe, self._patch_bytes(model.recipe)
         if (recipe.patch.size if recipe.patch else 0) != patch_bytes:
             raise UnavailableError("its patch has the wrong size")
+        if patch_bytes > self._patch_bytes(self._usual):
+            raise UnavailableError("its patch is larger than this experiment's")
         async with self._lock(model.id):
             if model.id in self:
                 return
@@ -262,7 +265,7 @@ class ModelStore:
         transfer.moved += max(to_move, 0)
 
     async def _drop_patches(self, room: int) -> None:
-        shelf, patch_bytes = self._shelf, self._patch_bytes(self._breeding.draw(0))
+        shelf, patch_bytes = self._shelf, self._patch_bytes(self._usual)
         # Further back, the patches would together outweigh the weights.
         depth = min(self._weight_bytes() // patch_bytes - 1, MAX_STEPS) if patch_bytes else 0
         wanted = near_ancestors(shelf.held, shelf.known, depth)

@@ -41,7 +41,7 @@ async def line_of(store, family, length):
 @pytest.mark.parametrize("crossover", ["linear", "spherical"])
 @pytest.mark.parametrize("mutation", ["singular", "gaussian", "none"])
 async def test_a_peer_rebuilds_the_authors_bytes(nodes, tiny, family, crossover, mutation):
-    copies = [tiny.general, tiny.specialist] + [tiny.base] * (crossover == "spherical")
+    copies = [tiny.general, tiny.specialist, tiny.base]
     author = await nodes.start("author", copies, crossover=crossover, mutation=mutation)
     peer = await nodes.start("peer", copies, crossover=crossover, mutation=mutation)
     model = await author.breed(*family.ids, seed=1)
@@ -80,6 +80,12 @@ async def test_ancestors_are_rebuilt_only_if_that_moves_fewer_bytes(nodes, famil
     obtained = await peer.obtain(model, {each.id: each for each in ancestors})
 
     assert obtained == Obtained(way, min(3 * model.recipe.patch.size, weight_bytes(model)))
+
+
+async def test_a_patch_larger_than_the_experiments_is_not_fetched(nodes, family):
+    author, peer = await nodes.start("author", rank=256), await nodes.start("peer")
+    model = await author.breed(*family.ids, seed=1)
+    assert await peer.obtain(model) == Obtained("downloaded", weight_bytes(model))
 
 
 async def test_a_collected_parent_is_rebuilt_from_the_patch_that_was_kept(nodes, family):
