@@ -62,7 +62,7 @@ def _load(kind: str, model: Path, context: int) -> "Engine":
         from backends.local.transformers import TransformersEngine
 
         engine = TransformersEngine(model)
-    engine._context = min(engine._context, context)
+    engine.limit_context(context)
     return engine
 
 
