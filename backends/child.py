@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 # A first start downloads the model.
 START_SECONDS = 3600.0
-_MOST_RESTARTS = 3
+MOST_RESTARTS = 3
 _RESTART_WINDOW_SECONDS = 600.0
 _SECRET_NAME = re.compile(r"API_KEY|SECRET|PASSWORD|(OPENAI|ANTHROPIC)_")
 
@@ -79,7 +79,7 @@ class Server:
     def _note_death(self, words: str) -> None:
         now = anyio.current_time()
         self._deaths = [*(at for at in self._deaths if now - at < _RESTART_WINDOW_SECONDS), now]
-        if len(self._deaths) > _MOST_RESTARTS:
+        if len(self._deaths) > MOST_RESTARTS:
             raise BackendError(
                 f"{self._name} keeps dying ({words}). If memory ran out, choose a smaller model "
                 "or lower the option concurrency."

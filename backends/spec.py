@@ -4,10 +4,10 @@ Errors never quote a URL or an option's value, since that is where people paste 
 """
 
 import math
+import os
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
@@ -81,7 +81,8 @@ class Spec:
 def public_name(model: str) -> str:
     """A model's name, short and printable, without the folders of a path on someone's disk."""
     name = "".join(filter(str.isprintable, model[-200:])).replace("\\", "/").rstrip("/")
-    if name.startswith(("/", ".", "~")) or name.count("/") > 1 or Path(name).is_dir():
+    is_folder = os.path.isdir(name)  # noqa: PTH112 (pathlib raises on a name that is too long)
+    if is_folder or name.startswith(("/", ".", "~")) or name.count("/") > 1:
         name = name.rpartition("/")[2]
     return name[:80]
 

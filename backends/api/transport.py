@@ -103,7 +103,7 @@ class Transport:
             )
         if status == 413 or (status == 429 and _OVER_RATE_LIMIT.search(details)):
             return DeclinedError(f"{said}. A lower max_tokens option may help.")
-        if status in (408, 409, 425, 429) or status >= 500:
+        if status in (408, 409, 425, 429) or (status >= 500 and status != 501):
             return TransientError(
                 said,
                 retry_after=_retry_after(response.headers),

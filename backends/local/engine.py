@@ -32,6 +32,10 @@ class Engine(ABC):
         self._context = context or 2**31
         self._unusable_grammars: set[str] = set()
 
+    def limit_context(self, tokens: int) -> None:
+        """Hold each prompt and its reply to fewer tokens than the model allows."""
+        self._context = min(self._context, tokens)
+
     def generate(self, prompts: Sequence[Prompt], batch_size: int = 16) -> list[Reply]:
         """A reply to each prompt, in order. Raises `BackendError` if memory runs out.
 

@@ -15,7 +15,7 @@ from mlx_lm.utils import load_model
 
 from backends.local.draft import Draft
 from backends.local.engine import Engine
-from backends.local.weights import loading
+from backends.local.weights import fits_as_float32, loading
 
 
 def has_gpu() -> bool:
@@ -28,8 +28,8 @@ class MlxEngine(Engine):
             self._model: Any
             self._model, config = load_model(folder)
             tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        if not has_gpu():
-            self._model.set_dtype(mx.float32)  # the only type that MLX hands to BLAS
+        if not has_gpu() and fits_as_float32(folder):
+            self._model.set_dtype(mx.float32)
         self._prefix: tuple[list[int], Any] = ([], None)
         ends: Any = config.get("eos_token_id")
         context = config.get("text_config", config).get("max_position_embeddings")

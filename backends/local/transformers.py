@@ -21,7 +21,7 @@ from backends.errors import BackendError
 from backends.local import memory
 from backends.local.draft import Draft
 from backends.local.engine import Engine
-from backends.local.weights import loading, weights_size
+from backends.local.weights import fits_as_float32, loading
 
 _SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
@@ -53,6 +53,11 @@ class TransformersEngine(Engine):
             )
             self._model = model.to(self._device).eval()
         self._accepted = inspect.signature(model.forward).parameters
+        if not {"cache", "past_key_values"} & self._accepted.keys():
+            raise BackendError(
+                f"{folder.name} keeps no attention cache, which this backend needs. "
+                "Serve it with vLLM or llama-server."
+            )
         self._prefix: tuple[list[int], Any] = ([], None)
         ends = model.generation_config.eos_token_id
         context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
@@ -62,9 +67,7 @@ class TransformersEngine(Engine):
 
     def _dtype(self, folder: Path) -> torch.dtype | str:
         if self._device == "cpu":
-            # Most CPUs are several times faster in float32, where memory allows it.
-            is_roomy = memory.needed(2 * weights_size(folder)) <= memory.available()
-            return torch.float32 if is_roomy else "auto"
+            return torch.float32 if fits_as_float32(folder) else "auto"
         is_old_gpu = self._device != "mps" and torch.cuda.get_device_capability(self._device)[0] < 8
         return torch.float16 if is_old_gpu else "auto"
 
@@ -118,15 +121,16 @@ class TransformersEngine(Engine):
         self, tokens: torch.Tensor, mask: torch.Tensor, cache: Any
     ) -> tuple[torch.Tensor, Any]:
         positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
-        optional = {"position_ids": positions, "logits_to_keep": 1}
+        # transformers is renaming this, in its models' inputs and outputs alike.
+        cache_name = "cache" if "cache" in self._accepted else "past_key_values"
+        optional = {cache_name: cache, "position_ids": positions, "logits_to_keep": 1}
         output = self._model(
             input_ids=tokens,
             attention_mask=mask,
-            past_key_values=cache,
             use_cache=True,
             **{name: value for name, value in optional.items() if name in self._accepted},
         )
-        return output.logits[:, -1].float(), output.past_key_values
+        return output.logits[:, -1].float(), output[cache_name]
 
     def _tensor(self, values: Sequence[object]) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.long, device=self._device)

@@ -70,8 +70,13 @@ def find_weights(model: str, free_memory: int) -> Weights:
     return weights
 
 
-def weights_size(folder: Path) -> int:
+def _weights_size(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.glob("model*.safetensors"))
+
+
+def fits_as_float32(folder: Path) -> bool:
+    """Most CPUs are several times faster in float32, which doubles a checkpoint's 16 bits."""
+    return memory.needed(2 * _weights_size(folder)) <= memory.available()
 
 
 @contextmanager
@@ -90,7 +95,7 @@ def loading(folder: Path) -> Iterator[None]:
 def _in_folder(model: str) -> Weights | None:
     path = Path(model).expanduser()
     if path.exists():
-        return Weights(model, weights_size(path), path.resolve())
+        return Weights(model, _weights_size(path), path.resolve())
     if model.startswith(("/", ".", "~")):
         raise BackendError(f"There is no folder {model}. Give a model's folder or its hub name.")
     return None
@@ -105,9 +110,9 @@ def _on_hub(model: str) -> Weights:
     except BackendError:
         with _hub_errors(model):
             config = huggingface_hub.try_to_load_from_cache(model, "config.json")
-        if not isinstance(config, str) or not weights_size(folder := Path(config).parent):
+        if not isinstance(config, str) or not _weights_size(folder := Path(config).parent):
             raise
-        return Weights(model, weights_size(folder), folder, folder.name)
+        return Weights(model, _weights_size(folder), folder, folder.name)
     size = sum(file.file_size or 0 for file in files if file.filename.endswith(".safetensors"))
     missing = sum(file.file_size or 0 for file in files if file.will_download)
     return Weights(model, size, None, files[0].commit_hash if files else None, missing)
