@@ -46,7 +46,13 @@ class Options:
         if SCIENTIST in self.roles and backend.kind == "none":
             raise AcdcError("A scientist needs a backend. Add --backend, or drop --role scientist.")
         able = {BREEDER: self.evaluator is not None, SCIENTIST: backend.kind != "none"}
-        return frozenset(role for role in self.roles or ROLES if able[role])
+        roles = frozenset(role for role in self.roles or ROLES if able[role])
+        asks_an_llm = SCIENTIST in roles and backend.is_llm
+        if self.embedder and not asks_an_llm:
+            raise AcdcError("--embedder serves a scientist whose --backend is a language model.")
+        if self.judge and not asks_an_llm and BREEDER not in roles:
+            raise AcdcError("--judge serves a node with an --evaluator or a language model.")
+        return roles
 
 
 def _check_choice(flag: str, value: str, choices: tuple[str, ...]) -> None:

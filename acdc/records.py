@@ -40,11 +40,15 @@ class Pedigree(Payload):
             if ancestor := known.pop(waiting.pop(0), None):
                 ancestors.append(ancestor)
                 waiting += ancestor.recipe.parents
-        while True:
-            child = cls(model=model, author=author, generation=generation, ancestors=ancestors)
-            if len(child.encode()) <= _MAX_MODEL_BYTES:
-                return child
-            ancestors.pop()
+        child = cls(model=model, author=author, generation=generation, ancestors=ancestors)
+        return child.trimmed(limit)
+
+    def trimmed(self, limit: int) -> Self:
+        """With ancestors that fit its slot. A peer's may grow when it is encoded again."""
+        pedigree = self.model_copy(update={"ancestors": self.ancestors[:limit]})
+        while len(pedigree.encode()) > _MAX_MODEL_BYTES:
+            pedigree.ancestors.pop()
+        return pedigree
 
 
 class Sheet(Payload):

@@ -154,8 +154,8 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "pool": {"size": 16, "initial": 10, "initial_attempts": 100, "minimum": 2}
         | {"phase_every": 1, "phase_attempts": 3, "batch": 5, "archive": 1_000},
         "scientist": {"python_tasks": False, "judged_tasks": False, "reflection_rounds": 0}
-        | {"novelty": "distance", "max_tokens": 160, "initial_level": 0},
-        "grading": {"subject_prompt": "", "gibberish": "heuristic"},
+        | {"novelty": "distance", "max_tokens": 160, "initial_level": 0, "context_tasks": 0},
+        "grading": {"subject_prompt": "Answer in one short sentence.", "gibberish": "heuristic"},
         "sharing": {"peer_models": 1, "peer_tasks": 3, "wait_seconds": 300, "task_slots": 128},
     },
 }

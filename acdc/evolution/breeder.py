@@ -212,11 +212,20 @@ class Breeder:
             state.population.add(pedigree, status, origin, generation.number, place)
             state.population.record(model, exam.results)
             state.counts["gibberish"] += is_gibberish
+        logger.info(
+            "The %s %.8s (of %.8s and %.8s) solves %d of %d tasks%s.",
+            *("child" if origin == "child" else "peer's model", model),
+            *pedigree.model.recipe.parents,
+            *(sum(exam.results.values()), len(exam.results)),
+            ", but talks gibberish" if is_gibberish else "",
+        )
 
     def _select(self, generation: _Generation) -> None:
         state, population = self._state, self._state.population
+        # If the judge's budget ran out midway, the children have not met the tasks that need it.
+        common = list(self._curator.usable())
         contenders = population.table(population.contenders(), generation.tasks)
-        survivors = skills.select(contenders, generation.tasks, self._settings.population)
+        survivors = skills.select(contenders, common, self._settings.population)
         guests = population.places(generation.number, "peer").values()
         shown = population.table([*survivors, *guests], generation.tasks)
         # A judge's verdicts differ from node to node, so they prove nobody wrong.

@@ -4,6 +4,8 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
 
 from acdc import skills
 from acdc.evolution.inbox import in_turns, lot
@@ -15,6 +17,7 @@ logger = logging.getLogger(__name__)
 # Honest nodes differ on a few replies, as their hardware and batches round differently.
 _HONEST_SLIPS = 2
 _TRIES = 3
+_PEERS_HEARD = 32  # in one generation, however large the network
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,23 @@ class Claims:
             state.population.table(state.population.members(), tasks).values()
         )
         refuted = {claim.author for claim in state.outbox.refutations()}
-        peers = sorted(
-            sheets,
-            key=lambda peer: (self._failed_peers[peer], lot(generation, peer + state.author)),
-        )
+
+        def standing(peer: str) -> tuple[bool, int, bytes]:
+            return peer in refuted, self._failed_peers[peer], lot(generation, peer + state.author)
+
+        with_news = (peer for peer, sheet in sheets.items() if self._new_models(peer, sheet))
+        peers = sorted(with_news, key=standing)[:_PEERS_HEARD]
+        pedigrees_of = cache(state.inbox.pedigrees)
         taken = set()
-        for group in ([p for p in peers if p not in refuted], [p for p in peers if p in refuted]):
-            for peer, model in in_turns(self._best_first(p, sheets[p], rates) for p in group):
-                if model not in taken and (pedigree := state.inbox.pedigrees(peer).get(model)):
-                    taken.add(model)
-                    others = (p for p in peers if p != peer and model in sheets[p].population)
-                    yield Offer(peer, pedigree, (peer, *others))
-                elif model not in taken:
+        for _, equals in groupby(peers, key=refuted.__contains__):
+            for peer, model in in_turns(self._best_first(p, sheets[p], rates) for p in equals):
+                if model not in pedigrees_of(peer):
                     self._failed_offers[peer, model] += 1
+                elif model not in taken:
+                    taken.add(model)
+                    others = (p for p in sheets if p != peer and model in sheets[p].population)
+                    pedigree = pedigrees_of(peer)[model].trimmed(state.settings.sharing.ancestry)
+                    yield Offer(peer, pedigree, (peer, *others))
 
     def note_failure(self, offer: Offer) -> None:
         self._failed_offers[offer.peer, offer.pedigree.model.id] += 1
@@ -94,12 +101,14 @@ class Claims:
             promise = sum(1 - rates.get(task, 1) for task in skills.solved_tasks(results))
             return self._failed_offers[peer, model], -promise, -skills.fitness(results), model
 
-        new = [
+        return [(peer, model) for model in sorted(self._new_models(peer, sheet), key=rank)]
+
+    def _new_models(self, peer: str, sheet: Sheet) -> list[str]:
+        return [
             model
             for model in sheet.population
             if self._failed_offers[peer, model] < _TRIES and model not in self._state.population
         ]
-        return [(peer, model) for model in sorted(new, key=rank)]
 
     def _forget_withdrawn(self, sheets: Mapping[str, Sheet]) -> None:
         for peer, model in list(self._failed_offers):

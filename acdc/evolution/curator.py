@@ -30,10 +30,9 @@ class Curator:
         """Bring the pool up to date, and return the tasks that this generation is judged on."""
         state = self._state
         if state.marks["pools frozen"] <= generation or not self.usable():
-            if generation == 0:
-                await self._admit([(None, task) for task in state.settings.tasks])
-            elif generation % self._settings.phase_every == 0:
+            if generation > 0 and generation % self._settings.phase_every == 0:
                 await self._run_phase(generation)
+            await self._admit([(None, task) for task in state.settings.tasks])
             await self._fill(generation)
             with state.database:
                 state.marks["pools frozen"] = generation + 1

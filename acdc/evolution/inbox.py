@@ -39,8 +39,10 @@ class Inbox:
         return self._store.revision
 
     async def changed_since(self, revision: int) -> None:
+        # A large network changes all the time, and takes long to read.
+        pause = max(_POLL_SECONDS, len(self._store.authors()) / 20)
         while self._store.revision == revision:  # noqa: ASYNC110 - the store has no event
-            await anyio.sleep(_POLL_SECONDS)
+            await anyio.sleep(pause)
 
     def tasks(self, turn: int) -> dict[str, tuple[str, Task]]:
         """The authors' newest tasks by id, each with its author; a pool's worth from any one."""

@@ -137,7 +137,7 @@ class Sums:
 
 
 class SimulatedNode:
-    def __init__(self, name, settings, *, breeds=True, writes=True, max_calls=None):
+    def __init__(self, name, settings, *, breeds=True, writes=True, max_calls=None, **grading):
         self.identity = identity(name)
         self.id = self.identity.id
         self.settings = settings
@@ -145,14 +145,14 @@ class SimulatedNode:
         self.store = new_store(settings, self.database)
         self.weights, self.subjects = Weights(), Subjects()
         self.scientist = Sums(Ledger(self.database, max_calls)) if writes else None
-        self._breeds = breeds
+        self._breeds, self._grading = breeds, grading
         self.restart()
 
     def restart(self):
         """Lose all but the database and the weights, as kill -9 does."""
         self.database.rollback()
         state = self.state = State(self.settings, self.database, self.store, self.id, seed=0)
-        grader = Grader(self.settings.grading)
+        grader = Grader(self.settings.grading, **self._grading)
         writer = self.scientist and Writer(state, self.scientist)
         if self._breeds:
             examiner = Examiner(self.settings, self.subjects, grader)

@@ -11,7 +11,10 @@ from acdc.models import MergeError, ModelError
 from acdc.records import Pedigree, Sheet
 from acdc.tasks import SEED_TASKS
 from backends import BudgetError
+from sandbox import find_sandbox
 from tests.acdc.simulation import SEEDS, SimulatedNode, small_settings, sum_task
+from tests.acdc.tasks.helpers import family, scripted_backend, verdict
+from tests.support.sandboxes import require_bubblewrap
 
 pytestmark = pytest.mark.anyio
 
@@ -261,6 +264,37 @@ async def test_a_breeder_waits_for_tasks_and_validates_them_again(caplog):
     assert (breeder.count("tasks received"), breeder.count("tasks refused")) == (4, 1)
 
 
+async def test_python_tasks_cross_only_through_a_sandbox():
+    require_bubblewrap()
+    settings = small_settings(grading={"sandbox": {"seconds": 5}}, pool={"minimum": 1})
+    sound = family('return float(submission.strip() == "7")', "7", instruction="'What is 5 + 2?'")
+    hog = family("return len(bytearray(2**33))", instruction="'What is 6 + 2?'")
+    able = SimulatedNode("able", settings, writes=False, sandbox=await find_sandbox("bubblewrap"))
+    unable, [peer] = SimulatedNode("unable", settings, writes=False), nodes("peer")
+    peer.publish(task_records([sound, hog, sum_task(1)]), able, unable)
+    await able.run()
+    await unable.run()
+    assert able.sheet.tasks == [sound.id, sum_task(1).id] and able.count("tasks refused") == 1
+    for model in able.sheet.population:
+        assert able.sheet.results(model)[sound.id] == able.subjects.solves(model, "What is 5 + 2?")
+    assert unable.sheet.tasks == [sum_task(1).id] and unable.count("tasks refused") == 0
+
+
+async def test_judged_tasks_become_unknown_when_the_budget_ends():
+    judged = sum_task(9, check="judge")
+
+    def mark(request):
+        return verdict("yes" if f"Answer: {judged.reference}" in request.text else "no")
+
+    async with scripted_backend(mark, max_calls=5) as (judge, requests, _):
+        node, [peer] = SimulatedNode("a", SETTINGS, writes=False, judge=judge), nodes("peer")
+        peer.publish(task_records([judged, *map(sum_task, range(4))]), node)
+        await node.run()
+        assert sorted(row[0] == "?" for row in node.sheet.rows.values()) == [False] * 3 + [True]
+        await node.run()
+    assert len(requests) == 5 and judged.id not in node.sheet.tasks
+
+
 async def test_the_founders_tasks_start_the_pool_and_are_the_first_parents():
     given = [sum_task(n) for n in range(8)]
     [node] = nodes("a", settings=small_settings(tasks=given))
@@ -348,15 +382,16 @@ def footprint(node):
     return rows, sum(len(record.payload) for record in node.store.records()), len(node.weights.held)
 
 
-async def test_nothing_grows_in_a_long_run():
+async def test_nothing_grows_in_a_week():
+    """At the paper's 50 generations in 324 GPU hours, eight GPUs make about 210 in a week."""
     ann, bob = nodes("ann", "bob")
     footprints = []
-    for _ in range(160):
+    for _ in range(210):
         await ann.run(1, bob)
         await bob.run(1, ann)
         footprints.append(footprint(ann))
     assert ann.count("received") > 50 and ann.count("claims refuted") == 0
     for measure in zip(*footprints, strict=True):
-        assert max(measure[120:]) <= 1.1 * max(measure[40:80])
+        assert max(measure[140:]) <= 1.1 * max(measure[40:80])
     shared = {model["id"] for model in ann.summary()["models"]}
     assert set(ann.state.outbox.retained()) <= {*shared, *SEEDS}

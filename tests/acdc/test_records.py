@@ -50,6 +50,13 @@ def test_a_model_carries_its_nearest_ancestors():
     assert Pedigree.decode(pedigrees[-1].encode()) == pedigrees[-1]
 
 
+def test_a_peers_pedigree_is_cut_to_what_this_node_can_publish():
+    pedigrees = line(20, limit=0, files=64)
+    long = pedigrees[-1].model_copy(update={"ancestors": [each.model for each in pedigrees]})
+    assert len(long.trimmed(64).encode()) <= SLOTS["model/0"].max_bytes < len(long.encode())
+    assert long.trimmed(2).ancestors == long.ancestors[:2]
+
+
 @pytest.mark.parametrize(
     "changes",
     [

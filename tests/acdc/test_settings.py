@@ -113,6 +113,8 @@ def test_a_node_does_what_it_can(options, backend, roles):
         ({"evaluator": "vllm", "gpus": (0, 0, 1)}, "as often as the others"),
         ({"sandbox": "chroot"}, "bubblewrap"),
         ({"judge": Spec.parse("genetic")}, "language model"),
+        ({"judge": Spec.parse("openai:m")}, "--judge serves"),
+        ({"evaluator": "mlx", "embedder": Spec.parse("auto")}, "--embedder serves"),
     ],
 )
 def test_mistaken_options(options, remedy):
