@@ -1,0 +1,158 @@
+"""The engines on tiny random models, with transformers' own `generate` as the oracle."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from backends import BackendError
+from tests.backends.calls import prompt
+from tests.support.checkpoints import make_checkpoint
+from tests.support.requirements import require_module
+
+require_module("llguidance")
+
+SYSTEM = "A system prompt that is long enough to be worth keeping in the cache. " * 2
+TEXTS = ["a", "a much longer question than the others are", "middling one", "b"]
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return make_checkpoint(tmp_path / "tiny", dtype="float32", tied=False, rows=300)
+
+
+@pytest.fixture(params=["transformers", "mlx"])
+def load(request):
+    require_module("torch")
+    if request.param == "mlx":
+        require_module("mlx_lm")
+        from backends.local.mlx import MlxEngine
+
+        return MlxEngine
+    from backends.local.transformers import TransformersEngine
+
+    return lambda folder: TransformersEngine(folder, "cpu")
+
+
+def one_by_one(folder, prompts):
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    for request in prompts:
+        inputs = tokenizer.apply_chat_template(
+            request.chat(), add_generation_prompt=True, return_tensors="pt"
+        )
+        tokens = model.generate(**inputs, max_new_tokens=request.max_tokens, do_sample=False)
+        yield tokenizer.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+
+
+def greedy_prompts(system):
+    return [
+        prompt(text, system, temperature=0, max_tokens=5 + 4 * n) for n, text in enumerate(TEXTS)
+    ]
+
+
+@pytest.mark.parametrize("system", ["", SYSTEM], ids=["no prefix", "cached prefix"])
+def test_a_greedy_batch_is_what_generate_gives_one_by_one(load, folder, system):
+    prompts = greedy_prompts(system)
+    engine, expected = load(folder), list(one_by_one(folder, prompts))
+    for batch_size in (4, 3):
+        assert [reply.text for reply in engine.generate(prompts, batch_size)] == expected
+    assert len(set(expected)) == len(prompts)
+
+
+def test_a_sliding_window_is_not_upset_by_padding(folder):
+    from backends.local.transformers import TransformersEngine
+
+    edit(folder / "config.json", model_type="mistral", sliding_window=48)
+    prompts = greedy_prompts(SYSTEM)
+    replies = TransformersEngine(folder, "cpu").generate(prompts)
+    assert [reply.text for reply in replies] == list(one_by_one(folder, prompts))
+
+
+def test_a_seed_gives_the_same_reply_in_any_batch(load, folder):
+    prompts = [prompt("a", seed=seed, max_tokens=12) for seed in (1, 2, 3)]
+    engine = load(folder)
+    together = engine.generate(prompts)
+    assert together == engine.generate(prompts, batch_size=1)
+    assert len({reply.text for reply in together}) == 3
+
+
+def test_even_a_random_model_obeys_a_grammar(load, folder):
+    grammar = 'root ::= line{2,3}\nline ::= ("MOV" | "DAT") " " "-"? [0-9]{1,3} "\\n"'
+    replies = load(folder).generate([prompt(grammar=grammar, seed=seed) for seed in range(8)])
+    assert all(re.fullmatch(r"((MOV|DAT) -?\d{1,3}\n){2,3}", reply.text) for reply in replies)
+
+
+def test_the_context_bounds_prompt_and_reply(load, folder):
+    edit(folder / "config.json", max_position_embeddings=50)
+    prompts = [prompt(text, "", temperature=0) for text in ("x" * 60, "x" * 28)]
+    engine = load(folder)
+    too_long, squeezed = engine.generate(prompts)
+    engine.limit_context(40)
+    assert engine.generate(prompts)[1].finish == "refusal"
+    assert (too_long.text, too_long.finish) == ("", "refusal")
+    assert (squeezed.input_tokens + squeezed.output_tokens, squeezed.finish) == (50, "length")
+
+
+def test_an_abandoned_row_stops_and_the_others_go_on(load, folder):
+    prompts = [prompt(temperature=0, max_tokens=limit) for limit in (500, 6)]
+    finished = {}
+    for index, reply in load(folder).stream(
+        [*prompts, prompts[0]], lambda index: 1 in finished or index == 2
+    ):
+        finished[index] = reply.output_tokens
+    assert finished[2] == 0
+    assert finished[1] == 6
+    assert finished[0] <= 7
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        None,
+        "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}{{ messages }}",
+    ],
+)
+def test_a_template_without_a_system_role_still_gets_the_system_prompt(load, folder, template):
+    edit(folder / "tokenizer_config.json", chat_template=template)
+    (reply,) = load(folder).generate([prompt(system=SYSTEM, max_tokens=1)])
+    assert reply.input_tokens > len(SYSTEM)
+    assert reply.finish != "refusal"
+
+
+def test_a_checkpoints_own_code_is_never_run(load, folder):
+    (folder / "custom.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+    classes = {"AutoConfig": "custom.Config", "AutoModelForCausalLM": "custom.Model"}
+    edit(folder / "config.json", model_type="custom", model_file="custom.py", auto_map=classes)
+    with pytest.raises(BackendError, match="cannot be loaded"):
+        load(folder)
+    assert not (folder / "ran").exists()
+
+
+def test_damaged_weights_get_a_short_error(load, folder):
+    (folder / "model.safetensors").write_bytes(b"junk" * 10)
+    with pytest.raises(BackendError, match="download it again"):
+        load(folder)
+
+
+def test_an_absent_device_is_refused(folder):
+    from backends.local.transformers import TransformersEngine
+
+    with pytest.raises(BackendError, match=r"sees no cuda:99.*cpu"):
+        TransformersEngine(folder, "cuda:99")
+
+
+def test_tokens_are_drawn_as_the_temperature_says():
+    from backends.local.draft import Draft
+
+    draft = Draft(prompt(temperature=0.5, seed=0, max_tokens=4000), [0], 4000, frozenset({2}), None)
+    logits = np.array([0, np.log(2), np.nan], np.float32)
+    share = np.mean([draft.choose(logits) for _ in range(4000)])
+    assert share == pytest.approx(0.8, abs=0.03)

@@ -1,0 +1,140 @@
+"""Choosing and finding a local model, and the process that holds it."""
+
+import importlib.util
+import platform
+import subprocess
+import sys
+
+import anyio
+import psutil
+import pytest
+
+from backends import BackendError, Spec, check_backend
+from backends.local import auto
+from tests.backends.calls import call_once, descendants, is_gone, opened, prompt, until
+from tests.support.checkpoints import make_checkpoint
+from tests.support.llama import SMOL_135M
+from tests.support.requirements import require_module
+
+pytestmark = pytest.mark.anyio
+
+GB = 10**9
+WORKER = "backends.local.worker"
+
+
+@pytest.fixture
+def weights():
+    require_module("huggingface_hub")
+    from backends.local import weights
+
+    return weights
+
+
+@pytest.mark.parametrize(
+    ("kind", "free", "cpu_threads", "best"),
+    [
+        ("mlx", 24, None, "Qwen2.5-14B-Instruct-4bit"),
+        ("mlx", 5, None, "Qwen3-4B-Instruct-2507-4bit"),
+        ("transformers", 24, None, "Qwen2.5-7B-Instruct"),
+        ("transformers", 8, None, "Qwen2.5-1.5B-Instruct"),
+        ("transformers", 128, 32, "Qwen2.5-1.5B-Instruct"),
+        ("transformers", 128, 1, "SmolLM2-360M-Instruct"),
+        ("transformers", 2, 8, "SmolLM2-135M-Instruct"),
+    ],
+)
+def test_auto_picks_the_best_model_that_fits(kind, free, cpu_threads, best):
+    assert auto.fitting_models(kind, free * GB, cpu_threads)[0].endswith(f"/{best}")
+
+
+def test_auto_says_when_nothing_fits():
+    with pytest.raises(BackendError, match="genetic"):
+        auto.fitting_models("transformers", GB // 2, 4)
+
+
+def test_auto_prefers_mlx_only_on_apple_silicon(monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: True)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    for machine, kind in {"arm64": "mlx", "x86_64": "transformers"}.items():
+        monkeypatch.setattr(platform, "machine", lambda machine=machine: machine)
+        assert auto.pick_engine("auto") == kind
+
+
+async def test_a_missing_extra_is_named(ledger, monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(BackendError, match=r"pip install '\.\[local\]'"):
+        await call_once("transformers:m", ledger)
+
+
+async def test_auto_resolves_on_this_machine():
+    require_module("torch")
+    found = await check_backend(Spec.parse("auto"))
+    assert found.startswith(("transformers:", "mlx:"))
+    assert "Instruct" in found
+
+
+def test_memory_is_checked_before_any_download(weights, tmp_path, monkeypatch):
+    monkeypatch.setattr(weights.huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(BackendError, match=r"needs about 0\.8 GB of memory, and 0\.1 GB is free"):
+        weights.find_weights(SMOL_135M, GB // 10)
+    assert weights.find_weights(SMOL_135M, 8 * GB).missing > 250e6
+    assert not list(tmp_path.rglob("*.safetensors"))
+
+
+def test_a_cached_model_is_found_offline(weights, monkeypatch):
+    online = weights.find_weights(SMOL_135M, 8 * GB)
+    folder = online.fetch()
+    monkeypatch.setattr(weights.huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    offline = weights.find_weights(SMOL_135M, 8 * GB)
+    assert (offline.fetch(), offline.version) == (folder, online.version)
+    for name in ("nobody/nothing", "not a name"):
+        with pytest.raises(BackendError, match="Check the name"):
+            weights.find_weights(name, 8 * GB)
+
+
+def test_a_folder_must_exist_and_hold_safetensors(weights, tmp_path):
+    (tmp_path / "pytorch_model.bin").touch()
+    with pytest.raises(BackendError, match="no safetensors"):
+        weights.find_weights(str(tmp_path), 8 * GB)
+    with pytest.raises(BackendError, match="no folder"):
+        weights.find_weights(str(tmp_path / "absent"), 8 * GB)
+
+
+async def test_a_worker_that_dies_is_replaced_and_none_is_left(ledger, tmp_path):
+    folder = make_checkpoint(tmp_path / "tiny")
+    request = prompt(seed=1, max_tokens=8)
+    async with opened(f"transformers:{folder}?device=cpu&threads=1", ledger) as backend:
+        before = await backend.complete(request)
+        (worker,) = descendants(WORKER)
+        worker.kill()
+        assert await backend.complete(request) == before
+    assert (backend.label, before.model) == ("transformers:tiny", "tiny")
+    assert not descendants(WORKER)
+
+
+async def test_cancelling_while_loading_leaves_no_worker(ledger):
+    require_module("torch")
+    async with anyio.create_task_group() as group:
+        group.start_soon(call_once, f"transformers:{SMOL_135M}", ledger)
+        await until(lambda: descendants(WORKER))
+        group.cancel_scope.cancel()
+    assert not descendants(WORKER)
+
+
+async def test_the_worker_dies_with_a_node_that_is_killed():
+    require_module("torch")
+    code = f"""
+import anyio
+from backends import Spec
+from backends.local.process import open_worker
+async def main():
+    async with open_worker(Spec("transformers", "{SMOL_135M}"), "generate"):
+        await anyio.sleep(600)
+anyio.run(main, backend="trio")
+"""
+    command = [sys.executable, "-c", code]
+    async with await anyio.open_process(command, stderr=subprocess.DEVNULL) as node:
+        await until(psutil.Process(node.pid).children)
+        (worker,) = psutil.Process(node.pid).children()
+        await until(lambda: worker.memory_info().rss > 100e6)  # it is busy importing torch
+        node.kill()
+    await until(lambda: is_gone(worker))
