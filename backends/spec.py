@@ -44,6 +44,9 @@ class Spec:
     threads: int | None = None
     command: str | None = None
     args: str | None = None
+    # The node's caps in bytes, which a local model must also fit. They are no options of the text.
+    max_memory: int | None = None
+    max_disk: int | None = None
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -65,6 +65,6 @@ def fitting_models(kind: str, free_memory: int, cpu_threads: int | None) -> list
     if not models:
         raise BackendError(
             f"No local model fits in the {free_memory / _GB:.1f} GB of memory that is free. "
-            "Close other programs, or use the genetic backend."
+            "Close other programs, raise --max-memory, or use the genetic backend."
         )
     return models

@@ -7,6 +7,8 @@ import psutil
 
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
+cap: int | None = None  # the node's, set once in the process that holds its model
+
 
 def needed(weights: int) -> int:
     """The weights, a batch's attention cache, and the framework itself."""
@@ -19,4 +21,4 @@ def available() -> int:
     for path in _CGROUP_LIMITS:
         with suppress(OSError, ValueError):  # absent, or "max"
             limits.append(int(Path(path).read_text()))
-    return min(limits)
+    return min(limits if cap is None else [*limits, cap])

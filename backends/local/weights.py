@@ -47,7 +47,7 @@ class Weights:
         return Path(folder)
 
 
-def find_weights(model: str, free_memory: int) -> Weights:
+def find_weights(model: str, free_memory: int, max_disk: int | None = None) -> Weights:
     """Check that a model exists and fits in memory and on disk, without downloading it."""
     weights = _in_folder(model) or _on_hub(model)
     if not weights.size:
@@ -58,7 +58,12 @@ def find_weights(model: str, free_memory: int) -> Weights:
     if (needed := memory.needed(weights.size)) > free_memory:
         raise BackendError(
             f"{model} needs about {needed / 1e9:.1f} GB of memory, and {free_memory / 1e9:.1f} GB "
-            "is free. Choose a smaller model, or use auto."
+            "is free within --max-memory. Choose a smaller model, or use auto."
+        )
+    if max_disk is not None and weights.missing > max_disk:
+        raise BackendError(
+            f"{model} is a download of {weights.missing / 1e9:.1f} GB, over the disk cap of "
+            f"{max_disk / 1e9:.1f} GB. Raise --max-disk, or choose a smaller model."
         )
     cache = Path(huggingface_hub.constants.HF_HUB_CACHE).absolute()
     free_disk = shutil.disk_usage(next(p for p in (cache, *cache.parents) if p.exists())).free

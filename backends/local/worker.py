@@ -76,6 +76,7 @@ def main() -> None:
     logging.getLogger("backends").setLevel(logging.INFO)
     job = channel.take()
     spec = Spec(**job["spec"])
+    memory.cap = spec.max_memory
     try:
         device, free_memory = _survey(spec)
         weights = _find(spec, device, free_memory)
@@ -108,15 +109,15 @@ def _find(spec: Spec, device: str, free_memory: int) -> "Weights":
     from backends.local.weights import find_weights
 
     if spec.model:
-        return find_weights(spec.model, free_memory)
+        return find_weights(spec.model, free_memory, spec.max_disk)
     threads = spec.threads if device == "cpu" else None
     *better, smallest = auto.fitting_models(spec.kind, free_memory, threads)
     for model in better:
         try:
-            return find_weights(model, free_memory)
+            return find_weights(model, free_memory, spec.max_disk)
         except BackendError as error:
             logger.info("Trying a smaller model: %s", error)
-    return find_weights(smallest, free_memory)
+    return find_weights(smallest, free_memory, spec.max_disk)
 
 
 def _serve_prompts(channel: Channel, spec: Spec, weights: "Weights", ready: dict[str, Any]) -> None:

@@ -153,12 +153,18 @@ def join(
     """Run a node. With --peer it joins that peer's network; without, it founds one."""
     start_logging(as_json=log_format is LogFormat.JSON)
     from acdc import Options
+    from backends import Spec
     from node.options import Caps, DomainOptions, JoinOptions, Reach, usable_cores
 
-    spec = arguments.read_backend(backend)
     workers = workers or max(1, usable_cores() // 2)
-    if spec.kind in ("transformers", "auto"):
-        spec = replace(spec, threads=spec.threads or workers)
+    disk = arguments.read_size("--max-disk", max_disk)
+    memory = arguments.read_size("--max-memory", max_memory) if max_memory else None
+
+    def within_caps(text: str) -> Spec:
+        spec = arguments.read_backend(text)
+        return replace(spec, threads=spec.threads or workers, max_memory=memory, max_disk=disk)
+
+    spec = within_caps(backend)
     if polish and not spec.is_llm:
         raise UserError("--polish works while an LLM replies. Name one with --backend.")
     where = None if listen is None else arguments.read_addresses([a for a in listen if a != "none"])
@@ -179,16 +185,16 @@ def join(
             minutes=minutes,
             calls=max_calls,
             cost=max_cost,
-            disk=arguments.read_size("--max-disk", max_disk),
-            memory=arguments.read_size("--max-memory", max_memory) if max_memory else None,
+            disk=disk,
+            memory=memory,
             pause_on_battery=pause_on_battery,
         ),
         domain=DomainOptions(
             polish=polish,
             acdc=Options(
                 evaluator=evaluator,
-                judge=arguments.read_backend(judge) if judge else None,
-                embedder=arguments.read_backend(embedder) if embedder else None,
+                judge=within_caps(judge) if judge else None,
+                embedder=within_caps(embedder) if embedder else None,
                 roles=tuple(role or ()),
                 gpus=arguments.read_gpus(gpus),
                 seed_copies=tuple(seed_copy or ()),

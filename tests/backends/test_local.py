@@ -4,6 +4,7 @@ import importlib.util
 import platform
 import subprocess
 import sys
+from dataclasses import replace
 
 import anyio
 import psutil
@@ -77,6 +78,16 @@ def test_memory_is_checked_before_any_download(weights, tmp_path, monkeypatch):
     with pytest.raises(BackendError, match=r"needs about 0\.8 GB of memory, and 0\.1 GB is free"):
         weights.find_weights(SMOL_135M, GB // 10)
     assert weights.find_weights(SMOL_135M, 8 * GB).missing > 250e6
+    assert not list(tmp_path.rglob("*.safetensors"))
+
+
+@pytest.mark.parametrize("cap", ["max_memory", "max_disk"])
+async def test_the_nodes_caps_are_checked_before_any_download(cap, tmp_path, monkeypatch):
+    require_module("torch")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    spec = replace(Spec.parse(f"transformers:{SMOL_135M}?device=cpu"), **{cap: GB // 10})
+    with pytest.raises(BackendError, match="--" + cap.replace("_", "-")):
+        await check_backend(spec)
     assert not list(tmp_path.rglob("*.safetensors"))
 
 
