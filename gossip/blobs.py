@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Protocol
+from weakref import WeakValueDictionary
 
+import anyio
 from anyio import from_thread, to_thread
 
 from gossip.errors import BlobError, ProtocolError
@@ -163,6 +165,7 @@ class LocalBlobs:
     ) -> None:
         self._database = database
         self._ask_peers = ask_peers
+        self._turns: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
         with database:
             database.execute(
                 """CREATE TABLE IF NOT EXISTS blobs (path BLOB PRIMARY KEY, id TEXT NOT NULL,
@@ -213,6 +216,10 @@ class LocalBlobs:
     async def fetch(self, ref: BlobRef, to: Path, holders: Sequence[str] = ()) -> None:
         if not 0 <= ref.size <= MAX_BLOB_BYTES:
             raise BlobError(f"No blob has {ref.size} bytes.")
+        async with self._turns.setdefault(to, anyio.Lock()):  # two must not share a partial file
+            await self._fetch(ref, to, holders)
+
+    async def _fetch(self, ref: BlobRef, to: Path, holders: Sequence[str]) -> None:
         download = Download(ref, to)
         while not download.is_complete and (offer := self.offer(ref.id)) and offer.ref == ref:
             if offer.path == to.absolute():  # noqa: ASYNC240 (touches no disk)

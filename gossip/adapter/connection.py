@@ -28,6 +28,7 @@ from gossip.identity import Identity, key_of
 from gossip.scope import Scope
 
 MAX_STREAMS = 24  # that one peer has open to us
+_CPU_PER_STREAM = 0.001
 
 Handler = Callable[["Connection", Stream], Awaitable[None]]
 
@@ -131,6 +132,8 @@ class Connection:
         self.spawn(self._expect_hello)
         try:
             async for muxed in self._muxer.new_stream_receive_channel:
+                self.cpu.spend(_CPU_PER_STREAM)
+                await self.cpu.recovered()
                 stream = Stream(muxed, self._pipe.drained, self._local.settings.timing.stall)
                 if self._streams < MAX_STREAMS:
                     self._streams += 1

@@ -118,26 +118,26 @@ class Dialer:
 
     async def keep_connected(self) -> None:
         timing = self._host.settings.timing
-        ask_again = anyio.current_time() + timing.introductions
+        pause = timing.introductions / 16  # at first, for peers that arrive at the same moment
+        ask_again = anyio.current_time() + pause
         while True:
             self._start_dials()
             self._close_duplicates()
             if anyio.current_time() >= ask_again and (members := self._host.members):
                 self._greetings.greet_again(random.choice(members))
-                ask_again = anyio.current_time() + timing.introductions
+                pause = min(2 * pause, timing.introductions)
+                ask_again = anyio.current_time() + pause
             await anyio.sleep(timing.redial / 16)
 
     def _start_dials(self) -> None:
         connected = {member.peer for member in self._host.members}
-        limit = self._host.settings.max_connections
         regulars, others = self._book.due(
             anyio.current_time(), {self._host.id, *connected, *self._dialling}
         )
-        # A quarter of the places is left for those who dial us.
-        room = min(limit - limit // 4 - len(connected), MAX_DIALS) - len(self._dialling)
-        # Dials to the dead take long, so those under way count for little.
-        lacking = min(ENOUGH_PEERS - len(connected), 2 * ENOUGH_PEERS - len(self._dialling))
-        for peer in [*regulars, *others[: max(0, min(lacking, 4))]][: max(0, room)]:
+        room = min(self._host.room(outbound=True), MAX_DIALS) - len(self._dialling)
+        # Dials to the dead take long, so one under way counts as half a peer.
+        lacking = ENOUGH_PEERS - len(connected) - len(self._dialling) // 2
+        for peer in [*regulars, *others[: max(0, lacking)]][: max(0, room)]:
             self._dialling.add(peer)
             self._host.tasks.start_soon(self._dial, peer)
 

@@ -86,8 +86,8 @@ class Greetings:
             self._host.supervisor.dropped["other experiment"] += 1
             return {"experiment": self._experiment}
         ours = self._hello(connection)
-        others = [member for member in self._host.members if member.peer != connection.peer]
-        if not connection.greeted.is_set() and len(others) >= self._host.settings.max_connections:
+        room = self._host.room(outbound=False, replacing=connection.peer)
+        if room <= 0 and not connection.greeted.is_set():
             return {**ours, "full": True}
         self._take_introductions(connection, theirs)
         self._take_in(connection, theirs)

@@ -161,6 +161,7 @@ class Hints:
         while True:
             frame = await stream.read_frame(MAX_RPC, patiently=True)
             await connection.cpu.recovered()
+            await checkpoint()  # the frame may have been buffered, and its connection be gone
             with metered(connection.cpu, self._host.local.cpu):  # the router never really waits
                 try:
                     rpc = rpc_pb2.RPC.FromString(frame)

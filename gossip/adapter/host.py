@@ -58,6 +58,14 @@ class Host:
         self._members = [member for member in self._members if not member.is_closed]
         return list(self._members)
 
+    def room(self, *, outbound: bool, replacing: str | None = None) -> int:
+        """Free places. Each direction leaves a quarter to the other, so that those who dial us
+        can never keep us from dialling the peers that we know."""
+        limit = self.settings.max_connections
+        members = [member for member in self.members if member.peer != replacing]
+        alike = sum(bool(member.dialled) == outbound for member in members)
+        return min(limit - len(members), limit - limit // 4 - alike)
+
     def admit(self, connection: Connection) -> None:
         self._members.append(connection)
         connection.greeted.set()

@@ -13,6 +13,7 @@ from gossip.errors import ProtocolError
 logger = logging.getLogger(__name__)
 
 PEER_FAULTS = (ConnectionError, TimeoutError, ProtocolError)
+_OVERHEAD = 0.0001  # CPU seconds that bring a message to where it is metered
 
 
 class Allowance:
@@ -53,7 +54,7 @@ def metered(*allowances: Allowance) -> Iterator[None]:
         yield
     finally:
         for allowance in allowances:
-            allowance.spend(time.thread_time() - start)
+            allowance.spend(time.thread_time() - start + _OVERHEAD)
 
 
 class Supervisor:

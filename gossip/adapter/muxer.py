@@ -13,13 +13,13 @@ from gossip.adapter.limits import Allowance
 from gossip.adapter.streams import Buffered
 
 MAX_UNREAD = 16 << 20  # of all a connection's streams together
-MAX_UNSENT = 4 << 20
+MAX_UNSENT = 16 << 20
 MISSED_PINGS = 4
 _COMFORTABLY_UNSENT = 256 << 10
 _BROKEN = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 # The library lets each stream's window grow to 16 MiB, and has no setting for it.
-library.MAX_WINDOW_SIZE = 2 << 20
+library.MAX_WINDOW_SIZE = 1 << 20
 
 
 class Pipe(RawConnection):

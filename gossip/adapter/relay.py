@@ -25,7 +25,7 @@ from gossip.scope import Scope
 HOP = "/libp2p/circuit/relay/0.2.0/hop"
 STOP = "/libp2p/circuit/relay/0.2.0/stop"
 MAX_CIRCUITS = 32
-MAX_CIRCUITS_OF_A_PEER = 4
+MAX_CIRCUITS_OF_A_PEER = 6  # their windows together must fit what a connection may leave unread
 RELAYS_USED = 2
 
 Hop, Stop = messages.HopMessage, messages.StopMessage
@@ -56,7 +56,7 @@ class RelayService:
         self._lifetime = host.settings.timing.reservation
         self._limit = messages.Limit(duration=int(self._lifetime), data=host.settings.circuit_bytes)
         self._reserved: dict[bytes, tuple[Connection, float]] = {}
-        self._sources: list[str] = []
+        self._circuits: list[tuple[bytes, bytes]] = []
         host.handlers[HOP] = self._serve
 
     async def _serve(self, connection: Connection, stream: Stream) -> None:
@@ -68,27 +68,29 @@ class RelayService:
             for peer, (holder, end) in self._reserved.items()
             if end > now and not holder.is_closed
         }
+        ends = _named(connection.peer).id, request.peer.id
         reply = Hop(type=Hop.STATUS, status=messages.OK, limit=self._limit)
         if request.type == Hop.RESERVE:
-            self._reserved[_named(connection.peer).id] = connection, now + self._lifetime
+            self._reserved[ends[0]] = connection, now + self._lifetime
             reply.reservation.expire = int(time.time() + self._lifetime)  # for other clients
         elif request.type != Hop.CONNECT:
             reply.status = messages.UNEXPECTED_MESSAGE
         elif request.peer.id not in self._reserved:
             reply.status = messages.NO_RESERVATION
-        elif (
-            len(self._sources) >= MAX_CIRCUITS
-            or self._sources.count(connection.peer) >= MAX_CIRCUITS_OF_A_PEER
-        ):
+        elif not self._has_room(ends):
             reply.status = messages.RESOURCE_LIMIT_EXCEEDED
         else:
-            self._sources.append(connection.peer)
+            self._circuits.append(ends)
             try:
                 await self._carry(connection, stream, self._reserved[request.peer.id][0], reply)
             finally:
-                self._sources.remove(connection.peer)
+                self._circuits.remove(ends)
             return
         await stream.send_frame(reply.SerializeToString())
+
+    def _has_room(self, ends: tuple[bytes, bytes]) -> bool:
+        busiest = max(sum(end in circuit for circuit in self._circuits) for end in ends)
+        return len(self._circuits) < MAX_CIRCUITS and busiest < MAX_CIRCUITS_OF_A_PEER
 
     async def _carry(
         self, source: Connection, near: Stream, target: Connection, reply: messages.HopMessage
@@ -163,7 +165,7 @@ class RelayClient:
                 if (await _exchange(stream, call)).status != messages.OK:
                     raise UnreachableError(
                         f"The relay on {address.host} port {address.port} cannot reach "
-                        f"{address.peer} now. Check that this node is connected to the relay."
+                        f"{address.peer} now. That node may be away, or the relay busy; try again."
                     )
                 return await self._host.upgrade(stream, Scope.PUBLIC, address)
             except BaseException:

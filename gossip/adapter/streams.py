@@ -1,6 +1,7 @@
 """Bounded, cancellable byte streams over py-libp2p's multiplexer, and messages over those."""
 
 import math
+import struct
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
@@ -25,7 +26,7 @@ Read = Callable[[int], Awaitable[bytes]]
 _MULTISTREAM = b"\x13/multistream/1.0.0\n"
 _MAX_PROTOCOL_NAME = 256
 _MAX_PROPOSALS = 16
-_FRAME_BYTES = 65535 - 16 - 12  # fills one Noise message, after its tag and yamux's header
+_FRAME_BYTES = 4 * (65535 - 16) - 12  # with yamux's header, it fills four Noise messages
 _SLOWEST_BYTES_PER_SECOND = 8 << 10
 
 
@@ -77,25 +78,26 @@ class Stream(ByteStream):
         return self._incoming.take(max_bytes)
 
     async def read(self, size: int) -> bytes:
-        if size == 1:
+        if size == 1:  # lengths are read so, and need no deadline of their own
             return await self._incoming.read(size, self._stall)
         with anyio.fail_after(self._stall + size / _SLOWEST_BYTES_PER_SECOND):
             return await self._incoming.read(size, self._stall)
 
     async def send(self, item: bytes) -> None:
-        sent = 0
-        while sent < len(item):
+        """Frames the data itself: yamux's write is slow, and gives up on a window after 5 s."""
+        muxed, rest = self._muxed, memoryview(item)
+        while rest:
             with anyio.fail_after(self._stall):
                 await self._drained()
-                size = min(await self._window(), _FRAME_BYTES)
-            try:
-                await self._muxed.write(item[sent : sent + size])
-            except BaseLibp2pError as error:
-                raise ConnectionError("the stream has ended") from error
-            sent += size
+                size = min(await self._window(), _FRAME_BYTES, len(rest))
+            muxed.send_window -= size
+            header = (0, library.TYPE_DATA, 0, muxed.stream_id, size)
+            frame = struct.pack(library.YAMUX_HEADER_FORMAT, *header) + rest[:size]
+            await muxed.conn._write_frame(frame)
+            rest = rest[size:]
 
     async def _window(self) -> int:
-        """Yamux signals no new window, and would itself give up on one after five seconds."""
+        """Polls, since yamux signals no new window."""
         pause = 0.001
         while not self._muxed.closed:
             if self._muxed.send_window > 0:

@@ -20,7 +20,7 @@ from gossip.identity import key_of
 from gossip.wire import decode, expect
 
 PROTOCOL = "/acdc-node/blobs/1"
-MAX_DOWNLOADS = 4  # their windows together must fit what a connection may leave unread
+MAX_DOWNLOADS = 4  # at once; the rest wait
 
 _REQUEST: TypeAdapter[tuple[str, int | None]] = TypeAdapter(
     tuple[

@@ -1,13 +1,15 @@
 import errno
 import random
 import sqlite3
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import anyio
 import pytest
 
-from gossip import BlobError, BlobRef, LocalBlobs, blob_ref
+from gossip import BlobError, BlobRef, LocalBlobs, UnreachableError, blob_ref
 from gossip.adapter import Timing
+from gossip.adapter.relay import MAX_CIRCUITS_OF_A_PEER
 from gossip.blobs import CHUNK_BYTES, Offer
 from tests.gossip.process import node_process
 from tests.gossip.support import node, until
@@ -154,7 +156,8 @@ async def test_cancelled_fetches_leave_the_connection_whole(tmp_path):
             fetcher.network.blobs.remove(ref.id)
         async with anyio.create_task_group() as tasks:
             for attempt in range(6):
-                tasks.start_soon(fetcher.network.blobs.fetch, ref, tmp_path / f"whole{attempt}")
+                tasks.start_soon(fetcher.network.blobs.fetch, ref, tmp_path / f"whole{attempt % 5}")
+        assert {blob_ref(path) for path in tmp_path.glob("whole*")} == {ref}
         assert fetcher.network._host.members == [connection]
         await until(lambda: len(connection._muxer.streams) == 2)  # hints, each way
 
@@ -180,3 +183,17 @@ async def test_without_a_relay_two_nodes_that_only_dial_out_cannot_swap_blobs(tm
         await until(lambda: len(hub.network.peers) == 2)
         with pytest.raises(BlobError):
             await fetcher.network.blobs.fetch(ref, tmp_path / "copy", [holder.id])
+
+
+async def test_a_relay_limits_the_circuits_of_one_peer():
+    async with (
+        node(relay=True) as relay,
+        node(relay, listen=()) as hidden,
+        AsyncExitStack() as stack,
+    ):
+        await until(lambda: hidden.network.addresses)
+        callers = [await stack.enter_async_context(node(listen=())) for _ in range(7)]
+        for caller in callers[:MAX_CIRCUITS_OF_A_PEER]:
+            await caller.network.connect(hidden.address)
+        with pytest.raises(UnreachableError, match="relay"):
+            await callers[MAX_CIRCUITS_OF_A_PEER].network.connect(hidden.address)

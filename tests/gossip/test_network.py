@@ -1,4 +1,6 @@
+import random
 import sqlite3
+import time
 from contextlib import AsyncExitStack
 
 import anyio
@@ -284,7 +286,7 @@ def test_settings_that_cannot_work_are_refused(settings):
 
 
 async def test_catch_up_between_equal_stores_takes_under_a_kilobyte_on_the_socket(monkeypatch):
-    quiet = Timing(keepalive=3600.0, catch_up=3600.0, introductions=3600.0)
+    quiet = Timing(keepalive=3600.0, catch_up=3600.0, introductions=36000.0)
     async with node(timing=quiet) as first, node(first, timing=quiet) as second:
         for number in range(100):
             first.store.write(numbered_identity(number), {"slot/0": pack(number)})
@@ -297,3 +299,30 @@ async def test_catch_up_between_equal_stores_takes_under_a_kilobyte_on_the_socke
         assert await second.network.catch_up() == 1
         await until(lambda: len(first.network._host.members[0]._muxer.streams) == 2)
         assert 100 < sum(map(len, written)) < 1000
+
+
+async def test_those_who_dial_a_node_cannot_keep_it_from_its_own_peers():
+    identity = Identity.generate()
+    with closed_port() as holder:
+        port = holder.getsockname()[1]
+        async with AsyncExitStack() as stack:
+            crowded = await stack.enter_async_context(node(at(port, identity), max_connections=4))
+            for _ in range(5):
+                await stack.enter_async_context(node(crowded, listen=()))
+            await until(lambda: len(crowded.network.peers) == 3)
+            await stack.enter_async_context(node(identity=identity, listen=(f"127.0.0.1:{port}",)))
+            await until(lambda: identity.id in crowded.network.peers)
+            assert len(crowded.network.peers) == 4
+
+
+async def test_a_clock_that_jumps_about_changes_nothing(monkeypatch):
+    chance = random.Random(0)
+    monkeypatch.setattr(time, "time", lambda: chance.uniform(0, 4e9))
+    async with node(relay=True) as relay, node(relay, listen=()) as hidden, node() as third:
+        await until(lambda: hidden.network.addresses)
+        await third.network.connect(hidden.address)
+        for turn in range(5):
+            hidden.say(turn)
+            await until(lambda turn=turn: third.heard(hidden) == turn)
+        assert third.network.peers == sorted([hidden.id, relay.id])
+        assert not hidden.network.has_twin

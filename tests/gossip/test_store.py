@@ -1,12 +1,18 @@
+import random
 import sqlite3
 from dataclasses import replace
+from itertools import cycle, islice
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from acdc import Acdc
+from acdc import preset as acdc_preset
+from corewar.redqueen.domain import CoreWar
+from corewar.redqueen.settings import preset as corewar_preset
 from gossip import Record, RecordStore, Slot, pack, read_records
-from tests.gossip.support import SLOTS, new_store, numbered_identity
+from tests.gossip.support import new_store, numbered_identity
 
 AUTHORS = sorted(map(numbered_identity, range(40)), key=lambda identity: identity.id)
 EXPERIMENT = new_store().experiment
@@ -124,14 +130,25 @@ def test_a_live_database_can_be_read_from_outside(tmp_path):
     assert list(read_records(outside)) == [record(), record(author=1)]
 
 
-def test_a_week_of_rounds_leaves_the_file_no_larger_than_the_first_day_did(tmp_path):
-    database = sqlite3.connect(tmp_path / "database")
-    database.execute("PRAGMA synchronous = OFF")
-    store, pages = RecordStore(database, EXPERIMENT, SLOTS, 4), []
-    for minute in range(7 * 1440):
-        author = 39 - minute // 300 - minute % 4  # new authors come, and push old ones out
-        store.add([record(author, minute // 4 % 8, minute + 1, bytes(500 + minute % 1000))])
-        if minute % 1440 == 1439:
-            pages += database.execute("PRAGMA page_count").fetchone()
-    assert len(store.versions()) <= 4 * len(SLOTS)
-    assert pages[-1] <= 1.25 * pages[0]
+@pytest.mark.parametrize(
+    "domain",
+    [CoreWar(corewar_preset("dei")), Acdc(acdc_preset("acdc-small"))],
+    ids=["corewar", "acdc"],
+)
+def test_a_week_of_rounds_leaves_the_file_no_larger_than_two_days_did(domain):
+    """The domain's own slots, filled with noise, by authors that keep pushing older ones out."""
+    slots = {name: replace(slot, check=len) for name, slot in domain.slots().items()}
+    database, chance, names = sqlite3.connect(":memory:"), random.Random(0), cycle(slots)
+    store, pages = RecordStore(database, EXPERIMENT, slots, max_authors=1), []
+    for day in range(7):
+        for _ in range(144):  # a round every ten minutes
+            payloads = {
+                name: chance.randbytes(min(slots[name].max_bytes, chance.randrange(1000, 3000)))
+                for name in islice(names, len(slots) // 144 + 2)
+            }
+            version = store.revision + 1
+            author = AUTHORS[7 - day]
+            store.add(Record.sign(author, EXPERIMENT, n, version, p) for n, p in payloads.items())
+        pages += database.execute("PRAGMA page_count").fetchone()
+    assert len(store.versions()) == len(slots)
+    assert pages[-1] <= 1.25 * pages[1]
