@@ -5,6 +5,7 @@ machine and under any load.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from random import Random
 
@@ -60,9 +61,7 @@ class Breeder:
         random = Random(seed)
         variation = Variation(self._style, self._rules, random)
 
-        def vary(warrior: Warrior) -> Warrior:
-            return variation.mutate(warrior, others if parent else [])
-
+        vary = partial(variation.mutate, donors=others if parent else [])
         starts = [parent] if parent else [variation.create() for _ in range(_FRESH_STARTS)]
         work = self._work
         aim = random.choice(self._style.aims)
@@ -70,7 +69,9 @@ class Breeder:
             case Aim.SPREAD:
                 if not parent or not is_fertile(parent, self._rules):
                     work //= 2
-                    starts += sift(variation.instruction, self._rules, random, work)
+                    if scraps := sift(variation.instruction, self._rules, random, work):
+                        # A young lineage is kept apart, or older code would crowd it out.
+                        starts, vary = [random.choice(scraps)], partial(variation.mutate, donors=[])
                 found = climb(starts, vary, _SPREADING, self._rules, random, work)
             case Aim.BOMB:
                 work //= 2

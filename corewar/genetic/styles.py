@@ -1,6 +1,7 @@
 """Styles: priors over the parts of a single instruction, and over the kinds of edit.
 
-Every part is drawn on its own, so a style holds no warrior, no idiom, and not even one instruction.
+Each part is drawn on its own, except that jumps have their own modes. So a style holds no warrior,
+no idiom, and not even one whole instruction.
 """
 
 from collections.abc import Mapping
@@ -44,6 +45,7 @@ class Style:
     opcodes: tuple[Opcode, ...]
     modifiers: tuple[Modifier, ...]
     modes: tuple[Mode, ...]
+    jump_modes: tuple[Mode, ...]  # of SPL and JMP, and of the other jumps' targets
     edits: tuple[Edit, ...]
     aims: tuple[Aim, ...]
     near: float  # the share of numbers that point at a neighbouring instruction
@@ -55,6 +57,7 @@ def _style(
     *,
     opcodes: Mapping[str, int],
     modes: Mapping[str, int],
+    jump_modes: Mapping[str, int],
     edits: Mapping[str, int],
     aims: Mapping[str, int],
     whole: int,
@@ -69,6 +72,7 @@ def _style(
         tuple(each for each in usable for _ in range(opcodes.get(each.name, 1))),
         tuple(each for each in Modifier for _ in range(whole if each is Modifier.I else 1)),
         tuple(each for each in Mode for _ in range(modes.get(MODE_SYMBOLS[each], 1))),
+        tuple(each for each in Mode for _ in range(jump_modes.get(MODE_SYMBOLS[each], 1))),
         tuple(each for each in Edit for _ in range(edits.get(each.name, 1))),
         tuple(each for each in Aim for _ in range(aims.get(each.name, 1))),
         near,
@@ -83,7 +87,8 @@ STYLES: Mapping[str, Style] = MappingProxyType(
         "balanced": _style(
             "all kinds of code and of edit",
             opcodes={"MOV": 30, "SPL": 22, "DJN": 6, "JMP": 4, "ADD": 4, "DAT": 3, "JMZ": 2},
-            modes={"$": 2},
+            modes={">": 3, "}": 3, "<": 2, "{": 2, "$": 2},
+            jump_modes={"$": 8, "@": 3},
             edits={
                 "NUMBER": 3,
                 "TUNE": 3,
@@ -101,7 +106,8 @@ STYLES: Mapping[str, Style] = MappingProxyType(
         "replicator": _style(
             "splits and copies through moving pointers; grows by duplication",
             opcodes={"MOV": 70, "SPL": 70, "DJN": 6, "JMP": 4, "JMZ": 3},
-            modes={"$": 3, "@": 2, ">": 3, "}": 3, "<": 2, "{": 2},
+            modes={">": 5, "}": 5, "<": 2, "{": 2, "$": 2},
+            jump_modes={"$": 10, "@": 4},
             edits={
                 "NUMBER": 3,
                 "TUNE": 3,
@@ -120,6 +126,7 @@ STYLES: Mapping[str, Style] = MappingProxyType(
             "short loops of moves and arithmetic; tunes its constants",
             opcodes={"MOV": 36, "SPL": 14, "ADD": 10, "SUB": 4, "DJN": 12, "JMP": 8, "DAT": 6},
             modes={"$": 3, "#": 2, "@": 2, "<": 2, ">": 2},
+            jump_modes={"$": 8, "#": 4},
             edits={"NUMBER": 4, "TUNE": 7, "MODE": 3, "OPERAND": 3, "INSERT": 2, "DELETE": 3},
             aims={"SPREAD": 0, "BOMB": 3, "WANDER": 2},
             whole=10,
@@ -141,6 +148,7 @@ STYLES: Mapping[str, Style] = MappingProxyType(
                 "SNE": 4,
             },
             modes={"$": 4, "#": 2, "@": 2, ">": 2},
+            jump_modes={"$": 12, "#": 2},
             edits={
                 "NUMBER": 3,
                 "TUNE": 3,

@@ -5,11 +5,13 @@ from random import Random
 
 from corewar.genetic.styles import Edit, Style
 from corewar.rules import Rules
-from corewar.warrior import Instruction, Warrior
+from corewar.warrior import Instruction, Mode, Opcode, Warrior
 from operators import sequence
 
 # An urn of the offsets by which an instruction names itself or a neighbour.
-NEAR = (*[-1] * 9, *[0] * 7, *[1] * 7, *[-2] * 3, *[2] * 2, -3, 3, -4, 4)
+_NEAR = (*[-1] * 14, *[0] * 11, *[1] * 11, *[-2] * 4, *[2] * 2, -3, 3, -4, 4)
+_JUMPS = frozenset({Opcode.JMP, Opcode.SPL})
+_BRANCHES = frozenset({Opcode.JMZ, Opcode.JMN, Opcode.DJN})
 _NUDGES = (-3, -2, -1, -1, 1, 1, 2, 3)
 # Evolved warriors are seldom helped by more lines, and each one slows the search.
 ROOM = 16
@@ -24,12 +26,13 @@ class Variation:
 
     def instruction(self) -> Instruction:
         choice, style = self._random.choice, self._style
+        opcode = choice(style.opcodes)
         return Instruction(
-            choice(style.opcodes),
+            opcode,
             choice(style.modifiers),
-            choice(style.modes),
+            self._mode(opcode, first=True),
             self._number(),
-            choice(style.modes),
+            self._mode(opcode, first=False),
             self._number(),
         )
 
@@ -99,7 +102,7 @@ class Variation:
         first = random.random() < 0.5
         mode, number = (a_mode, a) if first else (b_mode, b)
         if edit is not Edit.NUMBER:
-            mode = random.choice(style.modes)
+            mode = self._mode(opcode, first=first)
         if edit is not Edit.MODE:
             number = self._number()
         if first:
@@ -133,9 +136,13 @@ class Variation:
         relink = self._random.random() < 0.25
         return arrange(warrior, order[:room], gift, self._size, relink=relink)
 
+    def _mode(self, opcode: Opcode, *, first: bool) -> Mode:
+        jumps = opcode in _JUMPS or (first and opcode in _BRANCHES)
+        return self._random.choice(self._style.jump_modes if jumps else self._style.modes)
+
     def _number(self) -> int:
         if self._random.random() < self._style.near:
-            return self._random.choice(NEAR) % self._size
+            return self._random.choice(_NEAR) % self._size
         return self._random.randrange(self._size)
 
     def _is_far(self, number: int, warrior: Warrior) -> bool:
