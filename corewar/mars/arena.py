@@ -1,25 +1,42 @@
 """Plays lists of battles: checks what the kernel trusts, and shares the work among threads."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from importlib import import_module
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corewar.mars.cells import encode
-from corewar.mars.seat import SEAT_WORDS
+from corewar.mars.cells import EMPTY, encode
+from corewar.mars.seat import SEAT_WORDS, SLOT_BYTES, Seat
 from corewar.rules import Rules
-from corewar.warrior import Instruction, Mode, Modifier, Opcode, Warrior
+from corewar.warrior import Opcode, Warrior
 
 Numbers = NDArray[np.int64]
 
-_EMPTY = Warrior((Instruction(Opcode.DAT, Modifier.F, Mode.DIRECT, 0, Mode.DIRECT, 0),))
 # Python sees Ctrl-C only between calls of the kernel, so a call gets about this many instructions.
 _INSTRUCTIONS_PER_CALL = 20_000_000
 _CALLS_PER_THREAD = 16  # battles differ in length; small shares let the threads finish together
+
+
+class Roster(NamedTuple):
+    cells: NDArray[np.uint64]  # all the warriors' code, end to end
+    entries: Numbers  # a row for each warrior: its first index in `cells`, its length, its start
+
+    @staticmethod
+    def of(warriors: Sequence[Warrior], rules: Rules) -> "Roster":
+        """Raises ValueError for a warrior that does not fit the rules."""
+        code = [_cells(warrior, rules) for warrior in warriors]
+        begins = accumulate(map(len, code), initial=0)
+        entries = [
+            (begin, len(each.code), each.start)
+            for begin, each in zip(begins, warriors, strict=False)
+        ]
+        return Roster(np.concatenate(code), np.array(entries, np.int64))
 
 
 class Schedule(NamedTuple):
@@ -34,27 +51,60 @@ class Outcomes(NamedTuple):
     lifetimes: Numbers  # by battle and seat, the cycles survived: all of them if alive at the end
     counts: Numbers  # by battle, seat 0's processes spawned, cells touched and addresses queued
 
+    @staticmethod
+    def blank(battles: int, seated: int) -> "Outcomes":
+        return Outcomes(np.zeros((battles, seated), np.int64), np.zeros((battles, 3), np.int64))
+
+
+class Arena:
+    """The memory in which one thread plays battles. Afterwards it holds the last battle's end.
+
+    Without `evaluating` the battles are pMARS's rounds: each ends when one warrior is left, and
+    P-space lasts through them. With it, seat 0 is measured, a battle ends when seat 0 is dead, and
+    each battle has fresh P-space. Seats with equal `pins` share P-space.
+    """
+
+    def __init__(self, rules: Rules, pins: Sequence[int | None], *, evaluating: bool) -> None:
+        from corewar.mars import kernel
+
+        seated = len(pins)
+        self._play: Callable[..., None] = kernel.play
+        self._empty = encode(EMPTY)[0]
+        self._limit = min(rules.processes, rules.cycles + 1)
+        self._evaluating = evaluating
+        self.core = np.empty(rules.core_size, np.uint64)
+        marks = np.zeros((2, rules.core_size), np.uint8)
+        self.touched, self.queued = marks
+        self._seats = np.zeros((seated, SEAT_WORDS), np.int64)
+        # Handlers fetch ahead from slots not yet filled, so even those must hold addresses.
+        self._queues = np.zeros((seated, kernel.queue_slots(self._limit)), np.uint16)
+        pspaces = np.zeros((seated, rules.pspace_size), np.uint16)
+        pspaces[:, 0] = rules.core_size - 1
+        owners = [seat if pin is None else pins.index(pin) for seat, pin in enumerate(pins)]
+        pspace_rows, order = np.array(owners, np.int64), np.empty(seated, np.int64)
+        self._memory = self.core, marks, self._seats, self._queues, pspaces, pspace_rows, order
+
+    def run(self, roster: Roster, schedule: Schedule, outcomes: Outcomes, cycles: int) -> None:
+        """Fill in `outcomes`. Nothing is checked: the roster must fit the rules."""
+        settings = self._empty, cycles, self._limit, self._evaluating
+        self._play(*roster, *settings, *self._memory, *schedule, *outcomes)
+
+    def processes(self, seat: int) -> NDArray[np.uint16]:
+        """The addresses in a living seat's queue, after a battle that ran out of time."""
+        count = (self._seats[seat, Seat.TAIL] - self._seats[seat, Seat.HEAD]) // SLOT_BYTES
+        return self._queues[seat, :count]
+
 
 def play(
     warriors: Sequence[Warrior], schedule: Schedule, rules: Rules, *, evaluating: bool, threads: int
 ) -> Outcomes:
-    """Without `evaluating` these are pMARS's rounds: each ends when one warrior is left, and
-    P-space lasts through them. With it, seat 0 is measured, a battle ends when seat 0 is dead, and
-    each battle has fresh, private P-space.
-    """
+    """As `Arena.run`. A PIN is no part of a warrior's identity, so `evaluating` ignores it."""
     if threads < 1:
         raise ValueError(f"threads is {threads}; it must be at least 1")
-    code = [_cells(warrior, rules) for warrior in warriors]
-    from corewar.mars import kernel
-
-    cells = np.concatenate(code)
-    lengths = [len(each) for each in code]
-    begins = np.cumsum([0, *lengths[:-1]])
-    roster = np.column_stack([begins, lengths, [each.start for each in warriors]]).astype(np.int64)
+    roster = Roster.of(warriors, rules)
     battles, seated = schedule.lineups.shape
-    outcomes = Outcomes(np.zeros((battles, seated), np.int64), np.zeros((battles, 3), np.int64))
-    processes = min(rules.processes, rules.cycles + 1)
-    pspace_rows = np.arange(seated) if evaluating else _pspace_rows(warriors)
+    outcomes = Outcomes.blank(battles, seated)
+    pins = [None] * seated if evaluating else _pins(warriors, schedule)
     if threads > 1 and not evaluating and any(map(_reads_pspace, warriors)):
         threads = 1  # each round depends on the one before
 
@@ -65,29 +115,20 @@ def play(
     pending = deque(slice(first, first + share) for first in range(0, battles, share))
 
     def work() -> None:
-        pspaces = np.zeros((seated, rules.pspace_size), np.uint16)
-        pspaces[:, 0] = rules.core_size - 1
-        memory = (
-            np.empty(rules.core_size, np.uint64),
-            np.zeros((2, rules.core_size), np.uint8),
-            np.zeros((seated, SEAT_WORDS), np.int64),
-            np.zeros((seated, kernel.queue_slots(processes)), np.uint16),
-            pspaces,
-            pspace_rows,
-            np.empty(seated, np.int64),
-        )
-        fixed = (cells, roster, _cells(_EMPTY, rules)[0], rules.cycles, processes, evaluating)
+        arena = Arena(rules, pins, evaluating=evaluating)
         while True:
             try:
                 rows = pending.popleft()
             except IndexError:
                 return
-            kernel.play(*fixed, *memory, *(table[rows] for table in (*schedule, *outcomes)))
+            part = Schedule(*(table[rows] for table in schedule))
+            arena.run(roster, part, Outcomes(*(table[rows] for table in outcomes)), rules.cycles)
 
     helpers = min(threads, len(pending)) - 1
     if helpers < 1:
         work()
         return outcomes
+    import_module("corewar.mars.kernel")  # any compiling is done before threads start
     with ThreadPoolExecutor(helpers, "mars") as pool:
         try:
             futures = [pool.submit(work) for _ in range(helpers)]
@@ -99,7 +140,7 @@ def play(
     return outcomes
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def _cells(warrior: Warrior, rules: Rules) -> NDArray[np.uint64]:
     length = len(warrior.code)
     if not 1 <= length <= rules.length:
@@ -118,11 +159,9 @@ def _cells(warrior: Warrior, rules: Rules) -> NDArray[np.uint64]:
 
 def _reads_pspace(warrior: Warrior) -> bool:
     """Opcodes are only ever copied, so no LDP can appear in a core that was loaded with none."""
-    return any(instruction.opcode is Opcode.LDP for instruction in warrior.code)
+    return any(instruction.opcode == Opcode.LDP for instruction in warrior.code)
 
 
-def _pspace_rows(warriors: Sequence[Warrior]) -> Numbers:
-    """Each warrior uses the P-space of the first one with its PIN."""
-    pins = [warrior.pin for warrior in warriors]
-    rows = [seat if pin is None else pins.index(pin) for seat, pin in enumerate(pins)]
-    return np.array(rows, np.int64)
+def _pins(warriors: Sequence[Warrior], schedule: Schedule) -> list[int | None]:
+    """By seat. P-space belongs to a seat, so the first lineup speaks for all."""
+    return [warriors[index].pin for lineup in schedule.lineups[:1] for index in lineup]

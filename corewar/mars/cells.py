@@ -64,13 +64,16 @@ class Variant(NamedTuple):
     b_mode: Mode | Family
 
     def widened(self) -> "Variant":
+        """The variant that stands for this one in the smaller, measuring table."""
+        if (self.opcode, self.modifier) in _COMMONEST:
+            return self._replace(a_mode=_roughly(self.a_mode), b_mode=_roughly(self.b_mode))
         return self._replace(a_mode=Family.ANY, b_mode=Family.ANY)
 
 
 _WITHOUT_VALUES = {Opcode.DAT, Opcode.NOP, Opcode.JMP, Opcode.SPL}
 _WITHOUT_EFFECT = {Mode.IMMEDIATE, Mode.DIRECT, Mode.A_INDIRECT, Mode.B_INDIRECT}
 _COMMONEST = {(Opcode.MOV, Modifier.I), *((opcode, Modifier.F) for opcode in _WITHOUT_VALUES)}
-_RAREST = {Opcode.MUL, Opcode.DIV, Opcode.MOD, Opcode.LDP, Opcode.STP}
+_RAREST = {Opcode.MUL, Opcode.DIV, Opcode.MOD, Opcode.SLT, Opcode.LDP, Opcode.STP}
 
 
 def _acting_modifier(opcode: Opcode, modifier: Modifier) -> Modifier:
@@ -103,7 +106,7 @@ def _variant(opcode: Opcode, modifier: Modifier, a_mode: Mode, b_mode: Mode) -> 
     return Variant(opcode, modifier, _roughly(a_mode), _roughly(b_mode))
 
 
-def _roughly(mode: Mode) -> Mode | Family:
+def _roughly(mode: Mode | Family) -> Mode | Family:
     return mode if mode in (Mode.IMMEDIATE, Mode.DIRECT) else Family.INDIRECT
 
 
@@ -115,12 +118,11 @@ def handler_numbers() -> dict[Variant, int]:
 
 
 @cache
-def _form_and_handler(
-    opcode: Opcode, modifier: Modifier, a_mode: Mode, b_mode: Mode
-) -> tuple[int, int]:
-    modes = ADDRESSING[b_mode] << ADDRESSING_BITS | ADDRESSING[a_mode]
+def _form_and_handler(opcode: int, modifier: int, a_mode: int, b_mode: int) -> tuple[int, int]:
+    variant = _variant(Opcode(opcode), Modifier(modifier), Mode(a_mode), Mode(b_mode))
+    modes = ADDRESSING[Mode(b_mode)] << ADDRESSING_BITS | ADDRESSING[Mode(a_mode)]
     form = (opcode * len(Modifier) + modifier) << 2 * ADDRESSING_BITS | modes
-    return int(form), handler_numbers()[_variant(opcode, modifier, a_mode, b_mode)]
+    return int(form), handler_numbers()[variant]
 
 
 def encode(code: tuple[Instruction, ...]) -> NDArray[np.uint64]:
@@ -129,3 +131,6 @@ def encode(code: tuple[Instruction, ...]) -> NDArray[np.uint64]:
         for opcode, modifier, a_mode, a, b_mode, b in code
     ]
     return np.array(parts, np.uint16).view(np.uint64).ravel()
+
+
+EMPTY = (Instruction(Opcode.DAT, Modifier.F, Mode.DIRECT, 0, Mode.DIRECT, 0),)

@@ -1,13 +1,14 @@
 """Arithmetic that writes LLVM IR: `a + b` emits an addition and names its result."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
 
-WORD = ir.IntType(64)
+WORD_BYTES = 8
+WORD = ir.IntType(8 * WORD_BYTES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,8 @@ class Value:
     def __or__(self, other: "Value | int") -> "Value":
         return self._apply("or_", other)
 
+    __ror__ = __or__
+
     def __rshift__(self, other: int) -> "Value":
         return self._apply("lshr", other)
 
@@ -57,6 +60,9 @@ class Value:
 
     def equals(self, other: "Value | int") -> "Value":
         return self._compare("==", other)
+
+    def is_negative(self) -> "Value":
+        return Value(self.emit, self.emit.builder.icmp_signed("<", self.llvm, WORD(0)))
 
     def __bool__(self) -> bool:
         raise TypeError("this value is not known yet; use Emitter.select or Emitter.when")
@@ -87,9 +93,23 @@ class Emitter:
         chosen.set_metadata("unpredictable", self.builder.module.add_metadata([]))
         return Value(self, chosen)
 
-    def when(self, condition: Value, *, likely: bool) -> AbstractContextManager[object]:
-        block: AbstractContextManager[object] = self.builder.if_then(condition.llvm, likely)
-        return block
+    @contextmanager
+    def when(self, condition: Value, *, likely: bool) -> Iterator[None]:
+        """Branch. The odds are long enough to keep LLVM from turning it into a `select`."""
+        before = self.builder.block
+        with self.builder.if_then(condition.llvm):
+            before.terminator.set_weights([2000, 1] if likely else [1, 2000])
+            yield
+
+    def rarely(self, condition: Value, exception: int, usual: Value) -> Value:
+        """Choose by a branch, which is quicker than `select` when it nearly always goes one way."""
+        before = self.builder.block
+        with self.when(condition, likely=False):
+            inside = self.builder.block
+        chosen = self.builder.phi(WORD)
+        chosen.add_incoming(usual.llvm, before)
+        chosen.add_incoming(self.word(exception), inside)
+        return Value(self, chosen)
 
     def either(
         self,

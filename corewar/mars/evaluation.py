@@ -4,6 +4,7 @@ The kernel returns only integers, and each result is one exact fraction rounded 
 machine and thread count gives the same bits.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -76,11 +77,13 @@ def _schedule(opponents: int, rules: Rules, battles: int, seed: int, pairwise: b
 
 def _fitness(lifetimes: Numbers, cycles: int) -> float:
     """After each cycle, the living of the N warriors split N / cycles equally."""
-    played, seated = lifetimes.shape
+    played: int = len(lifetimes)
+    seated: int = lifetimes.shape[1]
+    # While the candidate lives: the k-th death's cycle, summed over the battles.
     deaths = np.sort(np.minimum(lifetimes, lifetimes[:, :1]), axis=1).sum(axis=0).tolist()
     denominator = math.lcm(*range(1, seated + 1))
     earned: int = sum(
         (death - previous) * (denominator // (seated - dead))
-        for dead, (previous, death) in enumerate(zip([0, *deaths], deaths, strict=False))
+        for dead, (previous, death) in enumerate(itertools.pairwise([0, *deaths]))
     )
-    return int(seated * earned) / int(denominator * cycles * played)
+    return seated * earned / (denominator * cycles * played)

@@ -15,20 +15,22 @@ def capacity(rules: Rules) -> int:
     return rules.core_size // rules.distance
 
 
-def _slack(count: int, rules: Rules) -> int:
-    """The cells to spare when each warrior has just its minimum distance."""
+def _check_fit(count: int, rules: Rules) -> None:
     if count > capacity(rules):
         raise ValueError(
             f"{count} warriors, {rules.distance} cells apart, do not fit a core of "
             f"{rules.core_size}; use at most {capacity(rules)}, or let them fight in pairs"
         )
-    return rules.core_size - count * rules.distance
+
+
+def _choices(count: int, rules: Rules) -> int:
+    """One more than the cells to spare when each warrior has just its minimum distance."""
+    return rules.core_size - count * rules.distance + 1
 
 
 def _spread(count: int, rules: Rules, draws: Iterator[int]) -> list[int]:
-    """Share out the slack at random, then shuffle all but the first warrior."""
-    choices = _slack(count, rules) + 1
-    gaps = sorted(next(draws) % choices for _ in range(count - 1))
+    """Share out the spare cells at random, then shuffle all but the first warrior."""
+    gaps = sorted(next(draws) % _choices(count, rules) for _ in range(count - 1))
     positions = [0, *(gap + rank * rules.distance for rank, gap in enumerate(gaps, 1))]
     for seat in range(1, count):
         other = seat + next(draws) % (count - seat)
@@ -38,6 +40,7 @@ def _spread(count: int, rules: Rules, draws: Iterator[int]) -> list[int]:
 
 def seeded_positions(count: int, rules: Rules, seed: int, battle: int) -> list[int]:
     """Changing this changes every fitness, and so needs a new engine version."""
+    _check_fit(count, rules)
     return _spread(count, rules, _splitmix(next(_splitmix(seed)) + battle))
 
 
@@ -52,8 +55,7 @@ def _splitmix(state: int) -> Iterator[int]:
 
 def pmars_positions(count: int, rules: Rules, position: int | None) -> Iterator[list[int]]:
     """The positions in each round of `pmars -F position`, without end."""
-    choices = _slack(2, rules) + 1
-    _slack(count, rules)
+    _check_fit(count, rules)
     if position is not None and not rules.distance <= position < _MODULUS:
         raise ValueError(
             f"position is {position}; it must be from the minimum distance, {rules.distance}, "
@@ -61,7 +63,7 @@ def pmars_positions(count: int, rules: Rules, position: int | None) -> Iterator[
         )
     states = _minimal_standard(_DEFAULT_STATE if position is None else position - rules.distance)
     if count == 2:
-        return ([0, rules.distance + state % choices] for state in states)
+        return ([0, rules.distance + state % _choices(2, rules)] for state in states)
     next(states)  # only a duel uses the given position itself
     return (
         _by_trial(count, rules, states) or _spread(count, rules, states) for _ in itertools.count()
@@ -79,10 +81,9 @@ def _by_trial(count: int, rules: Rules, draws: Iterator[int]) -> list[int] | Non
 
     Every 21st clash drops the warriors from the one that was hit onwards; the 85th gives up.
     """
-    choices = _slack(2, rules) + 1
     positions, clashes = [0], 0
     while len(positions) < count:
-        drawn = rules.distance + next(draws) % choices
+        drawn = rules.distance + next(draws) % _choices(2, rules)
         near = (seat for seat, other in enumerate(positions) if abs(drawn - other) < rules.distance)
         hit = next(near, None)
         if hit is None:

@@ -15,7 +15,7 @@ class Seat(IntEnum):
     NEXT = 0  # the address of the seat that moves next
     TICK = 1  # 1 if this seat ends a cycle, else 0
     TAIL = 2
-    AHEAD = 3  # `AHEAD[clock]` is the process that runs two turns from now
+    AHEAD = 3  # `AHEAD[clock]` is the process that runs two turns from now, or next if alone
     AHEAD_HANDLERS = 4  # and this is its seat's HANDLERS
     HEAD = 5
     FULL = 6  # TAIL at the limit of processes

@@ -9,6 +9,7 @@ in P-space starts below the core size, and every operation here keeps it so.
 
 import operator
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from corewar.mars.cells import (
     Part,
     Variant,
 )
-from corewar.mars.emitter import Emitter, Value
+from corewar.mars.emitter import WORD_BYTES, Emitter, Value
 from corewar.mars.seat import SLOT_BYTES, Seat
 from corewar.warrior import Mode, Modifier, Opcode
 
@@ -49,52 +50,60 @@ class Operand(NamedTuple):
         return self.a if part is Part.A else self.b
 
 
+# These always go on to the next address.
+SEQUENTIAL = {Opcode.MOV, Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.NOP, Opcode.LDP, Opcode.STP}
+
+
+@dataclass
 class Turn:
-    """One instruction of one warrior. `die` writes the way out for when its last process ends."""
+    """One instruction of one warrior: `begin`, then `execute`."""
 
-    def __init__(
-        self,
-        emit: Emitter,
-        core: Value,
-        size: Value,
-        seat: Value,
-        clock: Value,
-        measuring: bool,
-        die: Callable[[], None],
-    ) -> None:
-        self.emit, self.core, self.size, self.seat, self.clock = emit, core, size, seat, clock
-        self.measuring, self.die = measuring, die
+    emit: Emitter
+    core: Value
+    size: Value
+    seat: Value
+    clock: Value
+    address: Value
+    variant: Variant
+    measuring: bool
+    die: Callable[[], None]  # writes the way out for when the warrior's last process ends
 
-    def execute(self, variant: Variant, address: Value) -> Value | None:
+    def begin(self) -> bool:
+        """Queue the process now if its course is known already, and say whether it was."""
+        self.mark(Seat.TOUCHED, self.address)
+        if self.variant.opcode in SEQUENTIAL:
+            self.queue(self.following(self.address))
+        return self.variant.opcode in SEQUENTIAL
+
+    def execute(self) -> Value | None:
         """Returns the address whose opcode and modes were overwritten, if there is one."""
-        current = self.copy(address)
-        self.mark(Seat.TOUCHED, address)
-        source = self.operand(current, Part.A, variant.a_mode)
-        target = self.operand(current, Part.B, variant.b_mode)
-        whole = variant.modifier is Modifier.I
-        pairs = [(source.field(a), target.field(b), b) for a, b in FIELDS[variant.modifier]]
-        following = self.following(address)
+        opcode, modifier, a_mode, b_mode = self.variant
+        current = self.copy(self.address)
+        source = self.operand(current, Part.A, a_mode)
+        target = self.operand(current, Part.B, b_mode)
+        pairs = [(source.field(a), target.field(b), b) for a, b in FIELDS[modifier]]
+
+        def go_on() -> None:
+            self.queue(self.following(self.address))
 
         def jump_if(condition: Value) -> None:
-            self.queue(self.emit.select(condition, source.address, following))
+            self.queue(self.emit.select(condition, source.address, self.following(self.address)))
 
         def skip_if(condition: Value) -> None:
-            self.queue(self.wrap(following + self.emit.select(condition, 1, 0)))
+            self.queue(self.wrap(self.address + self.emit.select(condition, 2, 1)))
 
         def assign(result: Callable[[Value, Value], Value]) -> None:
             for a, b, part in pairs:
                 self.write(target.address, part, result(a, b))
-            self.queue(following)
 
-        match variant.opcode:
+        match opcode:
             case Opcode.DAT:
                 self.end_process()
             case Opcode.NOP:
-                self.queue(following)
-            case Opcode.MOV if whole:
+                pass
+            case Opcode.MOV if modifier is Modifier.I:
                 self.emit.store(self.locate(target.address), CELL_BYTES, source.cell)
                 self.mark(Seat.TOUCHED, target.address)
-                self.queue(following)
                 return target.address
             case Opcode.MOV:
                 assign(lambda a, _: a)
@@ -108,11 +117,10 @@ class Turn:
                 # A zero divisor ends the process, but the other field is still divided.
                 for a, b, part in pairs:
                     with self.emit.when(~a.equals(0), likely=True):
-                        result = b // a if variant.opcode is Opcode.DIV else b % a
-                        self.write(target.address, part, result)
+                        self.write(target.address, part, b // a if opcode is Opcode.DIV else b % a)
                 survives = _all(~a.equals(0) for a, _, _ in pairs)
                 with self.emit.when(survives, likely=True):
-                    self.queue(following)
+                    go_on()
                 with self.emit.when(~survives, likely=False):
                     self.end_process()
             case Opcode.JMP:
@@ -128,22 +136,21 @@ class Turn:
                     self.write(target.address, part, self.subtract(now, 1))
                 jump_if(~_all(b.equals(1) for _, b, _ in pairs))
             case Opcode.SPL:
-                self.queue(following)
+                go_on()
                 self.spawn(source.address)
             case Opcode.SLT:
                 skip_if(_all(a < b for a, b, _ in pairs))
             case Opcode.SEQ | Opcode.CMP | Opcode.SNE:
-                if whole:
+                if modifier is Modifier.I:
                     same = source.cell.equals(target.cell)
                 else:
                     same = _all(a.equals(b) for a, b, _ in pairs)
-                skip_if(~same if variant.opcode is Opcode.SNE else same)
+                skip_if(~same if opcode is Opcode.SNE else same)
             case Opcode.LDP:
                 assign(lambda a, _: self.emit.load(self.locate_private(a), SLOT_BYTES))
             case Opcode.STP:
                 for a, b, _ in pairs:
                     self.emit.store(self.locate_private(b), SLOT_BYTES, a)
-                self.queue(following)
         return None
 
     # Operands
@@ -177,29 +184,31 @@ class Turn:
         increment = (addressing & Addressing.INCREMENT) // Addressing.INCREMENT
         field = self.locate(through) + (addressing & Addressing.THROUGH_B)
         offset = self.emit.load(field, SLOT_BYTES)
-        if isinstance(decrement, Value) or decrement:
+        if _possibly(decrement):
             offset = self.subtract(offset, decrement)
             self.emit.store(field, SLOT_BYTES, offset)
-            self.mark(Seat.TOUCHED, through, decrement)
         target = self.copy(self.wrap(through + offset))
-        if isinstance(increment, Value) or increment:
-            self.emit.store(field, SLOT_BYTES, self.wrap(offset + increment))
-            self.mark(Seat.TOUCHED, through, increment)
+        if _possibly(increment):
+            self.emit.store(field, SLOT_BYTES, self.following(offset, increment))
+        if _possibly(written := decrement | increment):
+            self.mark(Seat.TOUCHED, through, written)
         return target
 
     # Arithmetic modulo the core size
 
     def wrap(self, total: Value) -> Value:
         """For a total below twice the size."""
-        return self.emit.select(total < self.size, total, total - self.size)
+        reduced = total - self.size
+        return self.emit.select(reduced.is_negative(), total, reduced)
 
     def subtract(self, number: Value, amount: Value | int) -> Value:
         difference = number - amount
-        return self.emit.select(number < amount, difference + self.size, difference)
+        return self.emit.select(difference.is_negative(), difference + self.size, difference)
 
-    def following(self, address: Value) -> Value:
-        following = address + 1
-        return self.emit.select(following.equals(self.size), 0, following)
+    def following(self, number: Value, step: Value | int = 1) -> Value:
+        """For a step of 0 or 1."""
+        following = number + step
+        return self.emit.rarely(following.equals(self.size), 0, following)
 
     # Memory
 
@@ -227,10 +236,10 @@ class Turn:
     # The warrior
 
     def get(self, word: Seat) -> Value:
-        return self.emit.load(self.seat + 8 * word, 8)
+        return read_seat(self.seat, word)
 
     def set(self, word: Seat, value: Value) -> None:
-        self.emit.store(self.seat + 8 * word, 8, value)
+        self.emit.store(self.seat + word * WORD_BYTES, WORD_BYTES, value)
 
     def queue(self, address: Value) -> None:
         self.emit.store(self.get(Seat.TAIL) + self.clock * SLOT_BYTES, SLOT_BYTES, address)
@@ -260,5 +269,13 @@ class Turn:
             self.emit.store(byte, 1, flag)
 
 
+def read_seat(seat: Value, word: Seat) -> Value:
+    return seat.emit.load(seat + word * WORD_BYTES, WORD_BYTES)
+
+
 def _all(conditions: Iterable[Value]) -> Value:
     return reduce(operator.and_, conditions)
+
+
+def _possibly(flag: Value | int) -> bool:
+    return isinstance(flag, Value) or flag != 0

@@ -40,3 +40,25 @@ def _listings():
 def corpus_warrior(file):
     case = _listings()[file]
     return listed(*case["code"], start=case["start"])
+
+
+IMP = listed("MOV.I $0, $1")
+SITTER = listed("JMP.B $0, $0")
+BOMBER = listed("SPL.B #0, $0", "MOV.I $3, >3", "ADD.AB #22, $2", "DJN.F $-2, {-90", "DAT.F #0, #5")
+
+
+def random_instruction(chance, core_size):
+    a, b = (chance.choice([chance.randint(-3, 3), chance.randrange(core_size)]) for _ in "ab")
+    opcode, modifier = chance.choice(list(Opcode)), chance.choice(list(Modifier))
+    a_mode, b_mode = chance.choices(list(Mode), k=2)
+    return Instruction(opcode, modifier, a_mode, a % core_size, b_mode, b % core_size)
+
+
+def random_warrior(chance, rules, hardy=False):
+    """Random code mostly dies at once; a hardy warrior starts at a SPL that keeps it going."""
+    length = chance.randint(1, rules.length)
+    code = [random_instruction(chance, rules.core_size) for _ in range(length)]
+    start = chance.randrange(length)
+    if hardy or chance.random() < 0.5:
+        code[start] = code[start]._replace(opcode=Opcode.SPL, a_mode=Mode.IMMEDIATE)
+    return Warrior(tuple(code), start)
