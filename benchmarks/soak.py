@@ -8,6 +8,7 @@ a small machine: the peers then only serve once they have done that many.
 """
 
 import argparse
+import os
 import statistics
 import tempfile
 import time
@@ -81,7 +82,7 @@ def main() -> None:
     parser.add_argument("--peers", type=int, default=1)
     parser.add_argument("--peer-rounds", type=int)
     options = parser.parse_args()
-    flags = ["--minutes", options.minutes, "--stay", "--workers", 1]
+    flags = ["--minutes", options.minutes, "--stay", "--workers", 1, "--parent", os.getpid()]
     with tempfile.TemporaryDirectory() as folder, nodes_in(Path(folder)) as start:
         founder = start("founder", *flags)
         flags += ["--peer", founder.address]
