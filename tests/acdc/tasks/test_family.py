@@ -6,8 +6,9 @@ import anyio
 import psutil
 import pytest
 
-from acdc.tasks import SEED_TASKS, Grader, GradingSettings
+from acdc.tasks import SEED_TASKS, Grader, GradingSettings, Validation, load_folder
 from tests.acdc.tasks.helpers import family, scripted_backend, verdict
+from tests.support.requirements import ROOT
 from tests.support.scripted import in_turn
 
 pytestmark = pytest.mark.anyio
@@ -169,3 +170,11 @@ async def test_cancelling_ends_both_sandboxes(grader):
                 await anyio.sleep(0.05)
         group.cancel_scope.cancel()
     assert not any(process.is_running() for process in running)
+
+
+async def test_the_manuals_example_works(grader, tmp_path):
+    manual = (ROOT / "docs" / "tasks.md").read_text(encoding="utf-8")
+    (tmp_path / "task.py").write_text(manual.split("```python\n")[1].partition("```")[0])
+    (tmp_path / "task.json").write_text('{"reference": "def square(n): return n * n"}')
+    (task,) = load_folder(tmp_path)
+    assert await grader.validate(task) == Validation(True)
