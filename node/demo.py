@@ -27,7 +27,7 @@ from node.logs import live_line
 logger = logging.getLogger(__name__)
 
 CATCH_UP_SECONDS = 120
-_STOP_SECONDS = 4
+_STOP_SECONDS = 3
 _POLL_SECONDS = 0.25
 _MAX_LOG_LINE = 1 << 20
 _RESTING = (progress.FINISHED, progress.OUT_OF_BUDGET, progress.SERVING)

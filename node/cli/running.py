@@ -2,14 +2,13 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from types import FrameType
 
-import typer
-
-STOP_SECONDS = 4.5
+STOP_SECONDS = 4
 
 
 def run(command: Callable[[], Awaitable[None]], *, until_stopped: bool = False) -> None:
@@ -17,7 +16,7 @@ def run(command: Callable[[], Awaitable[None]], *, until_stopped: bool = False) 
     import anyio
     import trio
 
-    status = 0
+    status: int | None = None
 
     async def supervise() -> None:
         token, scope = trio.lowlevel.current_trio_token(), anyio.CancelScope()
@@ -40,5 +39,7 @@ def run(command: Callable[[], Awaitable[None]], *, until_stopped: bool = False) 
             await command()
 
     anyio.run(supervise, backend="trio")
-    if status:
-        raise typer.Exit(status)
+    if status is not None:
+        # Tearing down the interpreter takes long, while abandoned simulations still run in it.
+        sys.stdout.flush()
+        os._exit(status)
