@@ -54,13 +54,13 @@ class Breeder:
     ) -> Warrior:
         """A new candidate, descended from `parent` or, if that is None, from random code.
 
-        Mates and opponents lend blocks of code to a parent's children, and are met in duels.
+        Mates and opponents lend blocks of code to a parent's children, and are met in duels. A
+        search for replicators drops a parent that is none, if it finds one in random code.
         """
         others = list(dict.fromkeys([*mates, *opponents]))
         self._check([parent, *others] if parent else others)
         random = Random(seed)
         variation = Variation(self._style, self._rules, random)
-
         vary = partial(variation.mutate, donors=others if parent else [])
         starts = [parent] if parent else [variation.create() for _ in range(_FRESH_STARTS)]
         work = self._work

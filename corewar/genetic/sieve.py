@@ -19,13 +19,14 @@ _FERTILE = 8  # copies, at which a warrior is taken to replicate
 _LENGTH = 4
 _SMALL_CORE = 400
 _SURVEY_CYCLES = 96
+_LOOK_CYCLES = 384
 _SCRAP_WORK = 60  # all that one scrap costs, in simulated cycles
 _SCRAPS_PER_INSTRUCTION = 50  # drawn; making instructions costs more than running them
 _SCRAPS_PER_LOOK = 500
 
 
 def is_fertile(warrior: Warrior, rules: Rules) -> bool:
-    return _copies(warrior, Solo(rules)) >= _FERTILE
+    return _copies(warrior, Solo(replace(rules, cycles=_LOOK_CYCLES))) >= _FERTILE
 
 
 def sift(draw: Callable[[], Instruction], rules: Rules, random: Random, work: int) -> list[Warrior]:
@@ -37,7 +38,7 @@ def sift(draw: Callable[[], Instruction], rules: Rules, random: Random, work: in
     picks = picks % len(stock)
 
     size = min(_SMALL_CORE, rules.core_size)
-    small = Solo(replace(rules, core_size=size, length=1, distance=1))
+    small = Solo(replace(rules, core_size=size, cycles=_SURVEY_CYCLES, length=1, distance=1))
     survey = small.survey(_fold(encode(stock), rules.core_size, size)[picks], _SURVEY_CYCLES)
     # Without processes of its own to send, code can move but not multiply.
     (rows,) = np.nonzero(survey.alive & (survey.spawned > _SURVEY_CYCLES // 10))
@@ -46,14 +47,14 @@ def sift(draw: Callable[[], Instruction], rules: Rules, random: Random, work: in
     _, firsts = np.unique(behaviours, return_index=True)
     chosen = rows[firsts[::-1][: count // _SCRAPS_PER_LOOK]]
 
-    solo = Solo(rules)
+    solo = Solo(replace(rules, cycles=_LOOK_CYCLES))
     scraps = [Warrior(tuple(stock[pick] for pick in picks[row].tolist())) for row in chosen]
     counts = {scrap: _copies(scrap, solo) for scrap in scraps}
     return sorted((each for each in counts if counts[each] >= _FERTILE), key=lambda s: -counts[s])
 
 
 def _copies(warrior: Warrior, solo: Solo) -> int:
-    solo.run(warrior, 4 * _SURVEY_CYCLES)
+    solo.run(warrior, _LOOK_CYCLES)
     return solo.copies()
 
 

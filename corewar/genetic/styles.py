@@ -1,4 +1,4 @@
-"""Styles: priors over the parts of a single instruction, and over the kinds of edit.
+"""Styles: priors over the parts of a single instruction, the kinds of edit and the aims.
 
 Each part is drawn on its own, except that jumps have their own modes. So a style holds no warrior,
 no idiom, and not even one whole instruction.
@@ -41,7 +41,6 @@ class Edit(Enum):
 class Style:
     """Each tuple is an urn: a value is in it as many times as its weight."""
 
-    description: str
     opcodes: tuple[Opcode, ...]
     modifiers: tuple[Modifier, ...]
     modes: tuple[Mode, ...]
@@ -53,7 +52,6 @@ class Style:
 
 
 def _style(
-    description: str,
     *,
     opcodes: Mapping[str, int],
     modes: Mapping[str, int],
@@ -65,10 +63,9 @@ def _style(
     lengths: tuple[int, int],
 ) -> Style:
     """What is not named has weight 1. `whole` is the weight of the .I modifier."""
-    # P-space lasts from one battle to the next, and so does nothing that a search could reward.
+    # Each scored battle has fresh P-space, so nothing could reward its use.
     usable = [opcode for opcode in Opcode if opcode not in (Opcode.LDP, Opcode.STP)]
     return Style(
-        description,
         tuple(each for each in usable for _ in range(opcodes.get(each.name, 1))),
         tuple(each for each in Modifier for _ in range(whole if each is Modifier.I else 1)),
         tuple(each for each in Mode for _ in range(modes.get(MODE_SYMBOLS[each], 1))),
@@ -84,8 +81,8 @@ DEFAULT_STYLE = "balanced"
 
 STYLES: Mapping[str, Style] = MappingProxyType(
     {
+        # All kinds of code and of edit.
         "balanced": _style(
-            "all kinds of code and of edit",
             opcodes={"MOV": 30, "SPL": 22, "DJN": 6, "JMP": 4, "ADD": 4, "DAT": 3, "JMZ": 2},
             modes={">": 3, "}": 3, "<": 2, "{": 2, "$": 2},
             jump_modes={"$": 8, "@": 3},
@@ -103,8 +100,8 @@ STYLES: Mapping[str, Style] = MappingProxyType(
             near=0.6,
             lengths=(3, 8),
         ),
+        # Splits and copies through moving pointers; grows by duplication.
         "replicator": _style(
-            "splits and copies through moving pointers; grows by duplication",
             opcodes={"MOV": 70, "SPL": 70, "DJN": 6, "JMP": 4, "JMZ": 3},
             modes={">": 5, "}": 5, "<": 2, "{": 2, "$": 2},
             jump_modes={"$": 10, "@": 4},
@@ -122,8 +119,8 @@ STYLES: Mapping[str, Style] = MappingProxyType(
             near=0.7,
             lengths=(4, 8),
         ),
+        # Short loops of moves and arithmetic; tunes its constants.
         "bomber": _style(
-            "short loops of moves and arithmetic; tunes its constants",
             opcodes={"MOV": 36, "SPL": 14, "ADD": 10, "SUB": 4, "DJN": 12, "JMP": 8, "DAT": 6},
             modes={"$": 3, "#": 2, "@": 2, "<": 2, ">": 2},
             jump_modes={"$": 8, "#": 4},
@@ -133,8 +130,8 @@ STYLES: Mapping[str, Style] = MappingProxyType(
             near=0.6,
             lengths=(3, 6),
         ),
+        # Comparisons and conditional jumps; borrows blocks from other warriors.
         "scanner": _style(
-            "comparisons and conditional jumps; borrows blocks from other warriors",
             opcodes={
                 "MOV": 26,
                 "SPL": 12,
