@@ -2,11 +2,14 @@
 
 import itertools
 import random
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from corewar.mars import BattleResult, DuelResult, battle, duel, survivors
+from corewar.mars.arena import Arena, Outcomes, Roster, Schedule
 from corewar.mars.placement import pmars_positions
 from corewar.rules import Rules
 from corewar.warrior import Warrior
@@ -100,6 +103,36 @@ def test_battles_of_random_code_match_the_reference():
                 row[result] += 1
         ours = battle(warriors, rules, 6, position)
         assert [[lost, *row] for lost, row in zip(ours.losses, ours.survived, strict=True)] == table
+
+
+@pytest.mark.parametrize(
+    ("count", "scores"),
+    [
+        (3, (56, 32, 44)),
+        (5, (114, 86, 86, 106, 64)),
+        (24, (577, 419, 435, 577, 378, 441)),
+        (36, (660, 527, 785, 880, 527, 495)),
+    ],
+)
+def test_the_first_scores_are_those_that_pmars_printed(count, scores):
+    """From pMARS 0.9.2 with `-r 20 -F 333`. Crowds make it use its fallback placement."""
+    bomber = listed(*BOMBER.listing(), core_size=800)
+    warriors = ([bomber, IMP, SITTER] * count)[:count]
+    assert battle(warriors, RULES["tiny"], 20, 333).scores[:6] == scores
+
+
+def test_python_runs_during_a_battle():
+    rules = Rules(cycles=30_000_000)
+    counter = listed("ADD.AB #1, #0", "JMP.B $-1, $0")
+    arena = Arena(rules, [None], evaluating=False)
+    schedule = Schedule(np.array([[0]]), np.array([[0]]), np.array([0]))
+    arguments = Roster.of([counter], rules), schedule, Outcomes.blank(1, 1), rules.cycles
+    seen = set()
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(arena.run, *arguments)
+        while not running.done():
+            seen.add(int(arena.core[0]))
+    assert len(seen) > 2  # more than the core before and after
 
 
 @pytest.mark.parametrize("count", [3, 20, 60, 80])
