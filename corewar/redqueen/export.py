@@ -44,7 +44,9 @@ def _entrants(store: RecordStore, elites: Iterable[Elite[Candidate]]) -> list[Ca
 
 def _best_dueller(entrants: list[Candidate], arena: Arena) -> Candidate:
     def points(candidate: Candidate, rounds: int) -> float:
-        return generality(candidate.warrior(arena.rules), arena.panel, arena.rules, rounds).score
+        return generality(
+            candidate.warrior(arena.rules), arena.panel, arena.rules, rounds=rounds
+        ).score
 
     for places, rounds in _STAGES:
         entrants = sorted(entrants[:places], key=lambda each: (-points(each, rounds), each.id))

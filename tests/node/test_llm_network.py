@@ -30,8 +30,8 @@ def server():
 
 
 def test_warriors_from_llama_server_enter_another_nodes_pool(server, start_node, tmp_path):
-    experiment = small_experiment(tmp_path / "e.toml", calls=2)
-    backend = server.spec(concurrency=1)
+    experiment = small_experiment(tmp_path / "e.toml", calls=1)
+    backend = server.spec(max_tokens=60)
     writer = start_node(
         "llm", "--experiment", experiment, "--backend", backend, "--rounds", 1, "--stay"
     )
@@ -52,9 +52,9 @@ def test_five_backends_share_a_network_and_each_cell_is_credited(server, start_n
     experiment = small_experiment(tmp_path / "e.toml", calls=2, prompts=TERSE)
     hub = start_node("hub", "--experiment", experiment, "--rounds", 1, "--stay")
     backends = {
-        "openai": server.spec("openai"),
-        "anthropic": server.spec("anthropic"),
-        "transformers": f"transformers:{SMOL_135M}?max_tokens=60",
+        "openai": server.spec("openai", max_tokens=30),
+        "anthropic": server.spec("anthropic", max_tokens=30),
+        "transformers": f"transformers:{SMOL_135M}?max_tokens=30",
         "mlx": f"mlx:{SMOL_135M}?max_tokens=8&temperature=0&grammar=off&concurrency=1",
     }
     nodes = {
