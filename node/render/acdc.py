@@ -11,23 +11,23 @@ from rich.text import Text
 from node.render.names import short_id
 
 _MAX_ROWS = 12
-_MAX_NAMES = 3
 _MODEL_ID = 8
 
 
 def render(summary: dict[str, Any]) -> RenderableType:
     reported, tasks = summary["reported"], summary["tasks"]
     figures = f"Reported: QD score {reported['qd_score']:.2f}, coverage {reported['coverage']:.1%}"
-    meaning = f" ({len(tasks)} tasks, {len(summary['models'])} bred models; nodes' own figures)"
+    meaning = f" of {len(tasks)} tasks (nodes' own figures)"
     parts: list[RenderableType] = [Text.assemble((figures, "bold"), meaning), _models(summary)]
+    parts.append(Text("Each model was scored by that many nodes, on that many tasks.", "dim"))
     if tasks:
         parts.append(_tasks(tasks))
     return Group(*parts, *_doubts(summary["refuted"]))
 
 
 def _models(summary: dict[str, Any]) -> Table:
-    table = Table("model", "bred by", "parents", "scored by", box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in ("fitness", "tried", "holds"):
+    table = Table("model", "bred by", "parents", box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in ("nodes", "tasks", "fitness", "holds"):
         table.add_column(heading, justify="right")
     best = sorted(summary["models"], key=lambda model: (-model["cells"], -model["fitness"]))
     for model in best[:_MAX_ROWS]:
@@ -41,12 +41,11 @@ def _models(summary: dict[str, Any]) -> Table:
 
 
 def _add_model(table: Table, model: dict[str, Any], breeder: str, descent: str) -> None:
-    nodes = model["scored_by"]
-    names = " ".join(map(short_id, nodes)) if len(nodes) <= _MAX_NAMES else f"{len(nodes)} nodes"
     table.add_row(
-        *map(Text, (model["id"][:_MODEL_ID], breeder, descent, names)),
-        f"{model['fitness']:.2f}" if model["tasks_tried"] else "-",
+        *map(Text, (model["id"][:_MODEL_ID], breeder, descent)),
+        str(len(model["scored_by"])),
         str(model["tasks_tried"]),
+        f"{model['fitness']:.2f}" if model["tasks_tried"] else "-",
         str(model["cells"]),
     )
 
