@@ -57,9 +57,6 @@ class AddressBook:
             self._given.setdefault(str(address.peer), []).append(Lead(address, Scope.ANYTHING))
             self._entries.setdefault(str(address.peer), _Entry())
 
-    def is_given(self, peer: str) -> bool:
-        return peer in self._given
-
     def leads(self, peer: str) -> list[Lead]:
         learned = self._entries[peer].leads if peer in self._entries else []
         return _distinct([*self._given.get(peer, []), *learned])
