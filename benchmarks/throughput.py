@@ -88,9 +88,7 @@ def main():
     alone, received = rate(options.rounds, options.workers, with_slow_peer=False)
     print(f"alone: {alone:.2f} calls/s, {alone / IDEAL:.1%} of the ideal; {received} arrivals")
     beside, received = rate(options.rounds, options.workers, with_slow_peer=True)
-    print(
-        f"with a slow peer: {beside:.2f} calls/s, {beside / alone:.1%} of alone; {received} arrivals"
-    )
+    print(f"slow peer: {beside:.2f} calls/s, {beside / alone:.1%} of alone; {received} arrivals")
 
 
 if __name__ == "__main__":

@@ -20,16 +20,8 @@ from corewar.redqueen.attempt import DUPLICATE, Attempt, Operator, Request
 from corewar.redqueen.calls import Calls
 from corewar.redqueen.genetic_operator import GeneticOperator
 from corewar.redqueen.journal import Journal
-from corewar.redqueen.payloads import (
-    ARCHIVE,
-    CHAMPION,
-    PANEL,
-    Candidate,
-    Champion,
-    Entry,
-    PanelClaim,
-    Snapshot,
-)
+from corewar.redqueen.outbox import Outbox
+from corewar.redqueen.payloads import Candidate
 from corewar.redqueen.pool import choose_champions
 from corewar.redqueen.workers import Workers
 from corewar.warrior import Warrior
@@ -86,6 +78,9 @@ class RedQueen:
         self._calls = Calls(operator, self._journal, resources.ledger.calls)
         self._barren = 0
         settings = arena.settings
+        self._outbox = Outbox(
+            self._journal, resources.store, resources.author, settings.champion_ring
+        )
         usual = settings.calls if resources.backend.is_llm else settings.genetic_calls
         self._round_calls = resources.calls or usual
 
@@ -100,18 +95,7 @@ class RedQueen:
         return qd_score(self._archive), coverage(self._archive, self._arena.grid.size)
 
     def shared(self) -> Mapping[str, bytes]:
-        entries = [
-            Entry(
-                cell=elite.cell,
-                fitness=elite.fitness,
-                id=elite.id,
-                author=elite.solution.candidate.author,
-                model=elite.solution.candidate.model,
-            )
-            for elite in self._archive
-        ]
-        kept = {s: p for s, p in self._journal.shared().items() if not self._is_outdone(s, p)}
-        return {**kept, ARCHIVE: Snapshot(entries=entries).encode()}
+        return self._outbox.payloads(self._archive)
 
     async def make_calls(self) -> None:
         await self._calls.run(self._request)
@@ -139,9 +123,11 @@ class RedQueen:
         except BudgetError:
             # What was paid for is shared, though the round stays open for a higher cap.
             if self._state.settled:
-                self._journal.share(self._state, self._champion())
+                self._journal.share(
+                    self._state, self._outbox.champion(self._archive, self._state.finished)
+                )
             raise
-        champion = self._champion()
+        champion = self._outbox.champion(self._archive, self._state.finished)
         self._state.finished += 1
         self._state.open, self._state.settled = False, 0
         self._journal.share(self._state, champion)
@@ -212,7 +198,7 @@ class RedQueen:
     def _settle(self, number: int, attempt: Attempt, trial: _Trial | None) -> None:
         outcome = self._archive.add(trial.in_pool) if trial else attempt.failure or DUPLICATE
         kept = outcome in (Insertion.NEW_CELL, Insertion.IMPROVED)
-        claim = self._claim(trial.on_panel) if trial and trial.on_panel and kept else {}
+        claim = self._outbox.claim(trial.on_panel) if trial and trial.on_panel and kept else {}
         if attempt.is_call:
             self._state.settled += 1
             self._state.calls += 1
@@ -220,7 +206,8 @@ class RedQueen:
             self._watch_yield(attempt, outcome, is_new=trial is not None)
         else:
             self._state.counts.update({"polish tried": 1, "polish kept": int(kept)})
-        self._journal.settle(number, outcome, trial and trial.in_pool, kept, self._state, claim)
+        scored = trial.in_pool if trial else None
+        self._journal.settle(number, outcome, scored, kept, self._state, claim)
 
     def _watch_yield(self, attempt: Attempt, outcome: str, *, is_new: bool) -> None:
         self._barren = 0 if is_new else self._barren + 1
@@ -233,30 +220,6 @@ class RedQueen:
                 self._barren,
                 attempt.error or outcome,
             )
-
-    def _claim(self, on_panel: Elite[Scored]) -> dict[str, bytes]:
-        slot = f"{PANEL}{on_panel.cell}"
-        best = self._journal.shared().get(slot)
-        if best and PanelClaim.decode(best).fitness >= on_panel.fitness:
-            return {}
-        claim = PanelClaim(candidate=on_panel.solution.candidate, fitness=on_panel.fitness)
-        return {slot: claim.encode()}
-
-    def _is_outdone(self, slot: str, payload: bytes) -> bool:
-        """A folder restored from a backup must not undo what its key has published since."""
-        record = self._resources.store.get(self._resources.author, slot)
-        if record is None or record.payload == payload:
-            return False
-        if slot.startswith(PANEL):
-            return PanelClaim.decode(record.payload).fitness >= PanelClaim.decode(payload).fitness
-        return Champion.decode(record.payload).round > Champion.decode(payload).round
-
-    def _champion(self) -> dict[str, bytes]:
-        if not self._archive:
-            return {}
-        best, number = self._archive.best(), self._state.finished
-        champion = Champion(candidate=best.solution.candidate, round=number, fitness=best.fitness)
-        return {f"{CHAMPION}{number % self._arena.settings.champion_ring}": champion.encode()}
 
     def _move_horizon(self) -> None:
         state, last_round = self._state, self._resources.rounds

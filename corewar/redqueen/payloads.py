@@ -8,7 +8,7 @@ from pydantic import Field
 
 from corewar.redqueen.settings import MAX_CELLS, Settings, assemble_alone
 from corewar.rules import Rules
-from corewar.warrior import Warrior
+from corewar.warrior import Warrior, check_packed
 from gossip import Slot
 from gossip.payload import Count, Hash, Label, Payload
 
@@ -84,8 +84,12 @@ def slots(settings: Settings) -> Iterator[tuple[str, Slot]]:
         if any(entry.cell >= cells for entry in Snapshot.decode(payload).entries):
             raise ValueError("a cell lies outside the grid")
 
-    champion = Slot(warrior_bytes, lambda data: Champion.decode(data).candidate.warrior(rules))
-    claim = Slot(warrior_bytes, lambda data: PanelClaim.decode(data).candidate.warrior(rules))
+    def holding(kind: type[Champion | PanelClaim]) -> Slot:
+        return Slot(
+            warrior_bytes, lambda data: check_packed(kind.decode(data).candidate.code, rules)
+        )
+
+    champion, claim = holding(Champion), holding(PanelClaim)
     yield ARCHIVE, Slot(cells * _MAX_ENTRY_BYTES, check_snapshot)
     yield from ((f"{CHAMPION}{place}", champion) for place in range(settings.champion_ring))
     yield from ((f"{PANEL}{cell}", claim) for cell in range(cells))
