@@ -110,18 +110,26 @@ class Warrior:
     @classmethod
     def from_bytes(cls, packed: bytes, rules: Rules) -> Self:
         """Read untrusted bytes. Raises ValueError unless they are a legal warrior."""
-        length, rest = divmod(len(packed) - _START.size, _INSTRUCTION.size)
-        if rest or not 1 <= length <= rules.length:
-            raise ValueError(f"{len(packed)} bytes are not 1 to {rules.length} instructions")
-        (start,) = _START.unpack_from(packed)
+        check_packed(packed, rules)
+        fields = _INSTRUCTION.iter_unpack(packed[_START.size :])
         code = tuple(
             Instruction(Opcode(opcode), Modifier(modifier), Mode(a_mode), a, Mode(b_mode), b)
-            for opcode, modifier, a_mode, a, b_mode, b in _INSTRUCTION.iter_unpack(
-                packed[_START.size :]
-            )
+            for opcode, modifier, a_mode, a, b_mode, b in fields
         )
-        if start >= length:
-            raise ValueError(f"the start, {start}, lies outside the {length} instructions")
-        if any(max(each.a, each.b) >= rules.core_size for each in code):
-            raise ValueError(f"a number lies outside the core of {rules.core_size}")
-        return cls(code, start)
+        return cls(code, *_START.unpack_from(packed))
+
+
+def check_packed(packed: bytes, rules: Rules) -> None:
+    """Raises as `Warrior.from_bytes` does. It builds nothing, as every record goes through it."""
+    length, rest = divmod(len(packed) - _START.size, _INSTRUCTION.size)
+    if rest or not 1 <= length <= rules.length:
+        raise ValueError(f"{len(packed)} bytes are not 1 to {rules.length} instructions")
+    (start,) = _START.unpack_from(packed)
+    if start >= length:
+        raise ValueError(f"the start, {start}, lies outside the {length} instructions")
+    columns = zip(*_INSTRUCTION.iter_unpack(packed[_START.size :]), strict=True)
+    opcode, modifier, a_mode, a, b_mode, b = map(max, columns)
+    if opcode >= len(Opcode) or modifier >= len(Modifier) or max(a_mode, b_mode) >= len(Mode):
+        raise ValueError("an opcode, modifier or mode is unknown")
+    if max(a, b) >= rules.core_size:
+        raise ValueError(f"a number lies outside the core of {rules.core_size}")
