@@ -1,14 +1,19 @@
 """A base for what domains put inside records."""
 
+import re
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from gossip import pack, unpack
 
+# A fixed set, as `str.isprintable` changes with Python's version, and nodes must keep the same
+# records: controls, line separators, direction overrides and surrogates.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
 
 def _printable(text: str) -> str:
-    if not text.isprintable():
+    if _UNSAFE.search(text):
         raise ValueError("holds a control character")
     return text
 
@@ -21,7 +26,7 @@ Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 def to_label(text: str) -> str:
     """Any text as a `Label`: one short line that is safe to print."""
-    return "".join(each if each.isprintable() else " " for each in text[:LABEL_LENGTH])
+    return _UNSAFE.sub(" ", text[:LABEL_LENGTH])
 
 
 class Payload(BaseModel):

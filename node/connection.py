@@ -12,7 +12,7 @@ from gossip.adapter import Network, NetworkSettings, fetch_experiment, open_netw
 from gossip.errors import PortInUseError, UnreachableError
 from node.errors import UserError
 from node.experiment import Experiment
-from node.folder import EXPERIMENT, Folder
+from node.folder import EXPERIMENT, PRIVATE, Folder
 from node.options import Reach
 
 logger = logging.getLogger(__name__)
@@ -43,10 +43,10 @@ async def go_online(
     folder: Folder, experiment: Experiment, store: RecordStore, reach: Reach
 ) -> AsyncIterator[Network]:
     """Listen where the folder did before, so that the addresses people hold stay good."""
-    if folder.recall("private") and not reach.secret:
+    if (folder.path / PRIVATE).exists() and not reach.secret:
         raise UserError(
             f"The folder {folder.path} belongs to a private network. Give its --secret-file, "
-            "or anyone could read its records."
+            f"or delete {folder.path / PRIVATE} to let anyone read its records."
         )
     before = folder.recall("listen") or {"asked": DEFAULT_LISTEN, "bound": DEFAULT_LISTEN}
     asked = tuple(before["asked"]) if reach.listen is None else reach.listen
@@ -67,7 +67,6 @@ async def go_online(
                 raise
             logger.warning("The port this node had before is taken, so its address changes.")
             network = await start(asked)
-        folder.remember("private", reach.secret is not None)
         if asked:
             folder.remember("listen", {"asked": asked, "bound": network.listen_addresses})
         yield network

@@ -102,8 +102,13 @@ class Experiment:
             )
         try:
             schema = Schema.model_validate(values)
+            pack(values)
         except ValidationError as error:
             raise UserError(f"{origin}: {_explain(error)}") from None
+        except (OverflowError, TypeError):
+            raise UserError(
+                f"{origin} holds a date, or a whole number beyond 64 bits. Write it another way."
+            ) from None
         tables = [name for name in ("corewar", "acdc") if name in values]
         if tables != [schema.domain]:
             raise UserError(

@@ -21,6 +21,7 @@ KEY = "key"
 EXPERIMENT = "experiment.toml"
 DATABASE = "node.sqlite"
 ADDRESS = "address"
+PRIVATE = "private"
 
 _ANY_TABLE = "SELECT 1 FROM sqlite_master"
 
@@ -45,7 +46,7 @@ class Folder:
         """None until `adopt`."""
         return _experiment_of(self.path, self.database) if self.recall("experiment") else None
 
-    def adopt(self, experiment: Experiment) -> None:
+    def adopt(self, experiment: Experiment, *, private: bool = False) -> None:
         path = self.path / EXPERIMENT
         if not path.exists():
             write_experiment(experiment, path)
@@ -53,6 +54,8 @@ class Folder:
             raise UserError(
                 f"{path} is another experiment than {experiment.title}. Choose another --dir."
             )
+        if private:
+            (self.path / PRIVATE).touch()
         self.remember("experiment", experiment.id)
 
     def write_addresses(self, addresses: tuple[str, ...]) -> None:

@@ -16,6 +16,7 @@ from node import machine, progress
 from node.connection import GREETING_SECONDS, find_experiment, go_online, greet
 from node.domain import Domain, Evolver, Resources
 from node.domains import domain_of, new_experiment
+from node.errors import UserError
 from node.experiment import Experiment
 from node.folder import Folder, open_folder
 from node.logs import live_line
@@ -37,13 +38,18 @@ async def join(options: JoinOptions) -> None:
     with open_folder(options.folder) as folder:
         found = await find_experiment(folder, options.experiment, options.reach)
         experiment = found or new_experiment("dei")
+        if options.wait_for > experiment.schema.max_authors:
+            raise UserError(
+                f"{experiment.title} admits {experiment.schema.max_authors} nodes, so it would "
+                f"never have {options.wait_for}. Ask for fewer, or raise its max_authors."
+            )
         domain = domain_of(experiment, options.domain)
         # A new folder stays free for another experiment until its peers have agreed to this one.
         store = open_store(folder.database, experiment, domain)
         async with go_online(folder, experiment, store, options.reach) as network:
             for failure in await greet(network, options.reach.peers):
                 logger.warning("%s Going on, and trying it again now and then.", failure)
-            folder.adopt(experiment)
+            folder.adopt(experiment, private=options.reach.secret is not None)
             await Node(options, folder, experiment, domain, store, network).run()
 
 

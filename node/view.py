@@ -70,7 +70,7 @@ async def view_peers(reach: Reach, path: Path | None) -> AsyncIterator[View]:
             failures = await greet(network, reach.peers)
             if len(failures) == len(set(reach.peers)):
                 raise failures[0]
-            folder.adopt(experiment)
+            folder.adopt(experiment, private=reach.secret is not None)
             if not await network.catch_up():
                 raise UserError(
                     "The peer stopped answering before it had sent all its records, so the "

@@ -100,6 +100,7 @@ class CoreWar:
                     "fitness": elite.fitness,
                     "id": elite.id,
                     "author": author_of(elite),
+                    "signed_by": elite.author,
                     "model": elite.solution.model,
                 }
                 for cell, elite in elites.items()

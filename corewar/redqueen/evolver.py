@@ -120,8 +120,8 @@ class RedQueen:
                 self._move_horizon()
                 most = min(self._round_calls - self._state.settled, 4 * self._workers.count)
                 await self._settle_all(await self._calls.take(most))
-        except BudgetError:
-            # What was paid for is shared, though the round stays open for a higher cap.
+        except (BudgetError, anyio.get_cancelled_exc_class()):
+            # What was paid for is shared, though the round stays open to be resumed.
             if self._state.settled:
                 self._journal.share(
                     self._state, self._outbox.champion(self._archive, self._state.finished)

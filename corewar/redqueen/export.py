@@ -60,4 +60,4 @@ def _redcode(candidate: Candidate, arena: Arena) -> str:
     source = candidate.model_copy(update={"source": plain}).trusted_source(arena.rules)
     origin = f"{candidate.operator} by {candidate.model} on node {candidate.author}"
     # The full stop keeps a label that ends in a backslash from joining the next line.
-    return f"; Warrior {candidate.id}\n; From {origin}.\n{source.rstrip()}\n"
+    return f"; Warrior {candidate.id}\n; Said to be {origin}.\n{source.rstrip()}\n"

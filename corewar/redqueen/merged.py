@@ -58,9 +58,12 @@ def verify(store: RecordStore, arena: Arena, cache: sqlite3.Connection) -> Verif
                 {
                     "author": claim.author,
                     "id": claim.id,
-                    "cell": cell,
+                    "cell": list(arena.grid.coordinates(cell)),
                     "claimed": claim.fitness,
-                    "replayed": {"cell": true_cell, "fitness": true_fitness},
+                    "replayed": {
+                        "cell": list(arena.grid.coordinates(true_cell)),
+                        "fitness": true_fitness,
+                    },
                 }
             )
         else:

@@ -25,6 +25,7 @@ class Outbox:
         self._store = store
         self._author = author
         self._ring = ring
+        self._at_start = journal.shared()
 
     def payloads(self, elites: Iterable[Elite[Scored]]) -> dict[str, bytes]:
         entries = [
@@ -63,4 +64,6 @@ class Outbox:
             return False
         if slot.startswith(PANEL):
             return PanelClaim.decode(record.payload).fitness >= PanelClaim.decode(payload).fitness
+        if payload != self._at_start.get(slot):
+            return False  # a fresh champion counts, though the folder has forgotten some rounds
         return Champion.decode(record.payload).round > Champion.decode(payload).round

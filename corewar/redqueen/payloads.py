@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from corewar.redqueen.settings import MAX_CELLS, Settings, assemble_alone
 from corewar.rules import Rules
@@ -16,9 +16,17 @@ CHAMPION = "champion/"
 PANEL = "panel/"
 ARCHIVE = "archive"
 
+# A node passes on peers' candidates, so whatever is valid must fit its slot when packed anew.
 MAX_SOURCE_BYTES = 8192
 _MAX_NOTES_BYTES = 4096  # a candidate's labels, parents and keys
-_MAX_ENTRY_BYTES = 1024
+_MAX_ENTRY_BYTES = 2048
+
+
+def _short(source: str) -> str:
+    if len(source.encode()) > MAX_SOURCE_BYTES:
+        raise ValueError(f"is over {MAX_SOURCE_BYTES} bytes")
+    return source
+
 
 Fitness = Annotated[float, Field(ge=0, le=1000)]
 
@@ -27,7 +35,7 @@ class Candidate(Payload):
     """A warrior and where it came from. The author is the node that bred it."""
 
     code: bytes
-    source: str = Field(max_length=MAX_SOURCE_BYTES)  # empty if the listing says as much
+    source: Annotated[str, AfterValidator(_short)]  # empty if the listing says as much
     author: Label
     operator: Label
     model: Label

@@ -74,7 +74,7 @@ def _brief(number: float) -> str:
 
 def _credits(summary: dict[str, Any]) -> Table:
     reported, verified = (
-        Counter((cell["author"], cell["model"]) for cell in summary[kind]["cells"])
+        Counter((_holder(cell), cell["model"]) for cell in summary[kind]["cells"])
         for kind in _MEANINGS
     )
     table = Table("cells held by", "model", box=box.SIMPLE_HEAD, pad_edge=False)
@@ -84,10 +84,14 @@ def _credits(summary: dict[str, Any]) -> Table:
     holders = sorted(reported | verified, key=lambda key: (-verified[key], -reported[key], key))
     for holder in holders:
         author, model = holder
-        table.add_row(
-            Text(short_id(author)), Text(model), str(reported[holder]), str(verified[holder])
-        )
+        table.add_row(Text(author), Text(model), str(reported[holder]), str(verified[holder]))
     return table
+
+
+def _holder(cell: dict[str, Any]) -> str:
+    """A node may report a peer's warrior, but only the one who signed answers for the figure."""
+    names = dict.fromkeys([cell["author"], cell["signed_by"]])
+    return " via ".join(map(short_id, names))
 
 
 def _doubts(summary: dict[str, Any]) -> list[Text]:

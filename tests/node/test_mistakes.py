@@ -46,6 +46,7 @@ def refusal(*arguments, cwd):
         (["join", "--secret-file", "absent"], ["absent", "No such file"]),
         (["join", "--rouds", "3"], ["--rouds", "--rounds"]),
         (["join", "--workers", "0"], ["--workers", "or equal to 1"]),
+        (["join", "--wait-for", "1001"], ["admits 1000 nodes", "max_authors"]),
         (["aggregate"], ["folders or a --peer"]),
         (["aggregate", "."], ["not a node's folder", "--dir"]),
         (["init", "--seed-model", "a/b", "e.toml"], ["takes no models", "--preset acdc"]),

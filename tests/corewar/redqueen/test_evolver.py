@@ -233,19 +233,26 @@ async def test_polish_is_no_call_and_is_credited_apart():
             group.start_soon(evolver.run_round)
             await until(lambda: evolver.counts()["polish kept"])
             group.cancel_scope.cancel()
+    assert "champion/0" in evolver.shared()
     assert "polish" in {entry.model for entry in entries(evolver)}
     assert (evolver.rounds, bench.ledger.calls) == (0, 2)
     assert evolver.backend == "openai:scripted + polish"
 
 
-async def test_a_restored_backup_undoes_no_later_record():
+async def test_a_restored_backup_undoes_no_later_record_but_shares_new_champions():
     bench = Bench(calls=1)
     with replying(SUICIDE) as server:
         async with bench.evolving(server.spec(), rounds=1) as evolver:
             await bench.play(evolver)
-            better = bench.send_claim(bench.me, "nop 0\ndat 0, 0")
-            bench.send_champion(bench.me, sitter(0), round_number=20)
+        better = bench.send_claim(bench.me, "nop 0\ndat 0, 0")
+        for later_round in (20, 21):
+            bench.send_champion(bench.me, sitter(later_round), later_round)
+
+        async with bench.evolving(server.spec(), rounds=2) as evolver:
             assert list(evolver.shared()) == ["archive"]
+            await bench.play(evolver)
+    rounds = [Champion.decode(each.payload).round for each in bench.store.records("champion/")]
+    assert rounds == [20, 1]
     assert bench.summary()["verified"]["cells"][0]["id"] == better.id
 
 

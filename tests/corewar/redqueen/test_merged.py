@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corewar.redqueen import merged
-from corewar.redqueen.payloads import Champion, Entry, Snapshot
+from corewar.redqueen.payloads import Candidate, Champion, Entry, Snapshot
 from gossip import Record, pack, unpack
 from tests.corewar.redqueen.bench import EXPERIMENT, Bench, bomber, identity, sitter
 
@@ -45,13 +45,14 @@ def test_a_liar_changes_no_verified_figure_and_is_named():
     bench.send_claim(liar, sitter(0), cell=35)
     summary = bench.summary()
 
+    place = list(divmod(true.cell, 6))
     for figure in ("qd_score", "coverage", "digest", "cells"):
         assert summary["verified"][figure] == honest["verified"][figure]
     assert [(each["author"], each["cell"]) for each in summary["refuted"]] == [
-        (liar.id, true.cell),
-        (liar.id, 35),
+        (liar.id, place),
+        (liar.id, [5, 5]),
     ]
-    assert summary["refuted"][0]["replayed"] == {"cell": true.cell, "fitness": true.fitness}
+    assert summary["refuted"][0]["replayed"] == {"cell": place, "fitness": true.fitness}
 
 
 def test_only_the_best_claim_of_a_cell_is_replayed_and_only_once(monkeypatch):
@@ -84,6 +85,7 @@ def test_claims_past_the_replay_budget_are_counted(monkeypatch):
         lambda champion: champion["candidate"].update(code=b"\0\0" + bytes(8) * 21),
         lambda champion: champion["candidate"].update(code=b"\0\1" + bytes(8)),
         lambda champion: champion["candidate"].update(model="\x1b[2J"),
+        lambda champion: champion["candidate"].update(source="é" * 4097),
         lambda champion: champion.pop("candidate"),
     ],
 )
@@ -94,6 +96,26 @@ def test_a_signed_but_senseless_champion_is_dropped(spoil):
     spoil(champion)
     assert not bench.store.add([Record.sign(peer, EXPERIMENT, "champion/0", 1, pack(champion))])
     assert bench.store.dropped == {"invalid payload": 1}
+
+
+def test_the_largest_valid_payloads_fit_their_slots_when_passed_on():
+    bench, wide, most = Bench(), "\U0001fae8" * 200, 2**53 - 1
+    labels = {"author": wide, "operator": wide, "model": wide}
+    code = bench.candidate("dat 0\n" * 20, bench.me).code
+    candidate = Candidate(code=code, source="é" * 4096, parents=["f" * 64] * 4, **labels)
+    entry = Entry(cell=35, fitness=0.1, id="f" * 64, author=wide, model=wide)
+    payloads = {
+        "champion/0": Champion(candidate=candidate, round=most, fitness=0.1).encode(),
+        "archive": Snapshot(entries=[entry] * 36).encode(),
+    }
+    assert len(bench.store.write(bench.me, payloads)) == 2
+
+
+def test_a_reported_cell_names_who_signed_for_it():
+    bench, liar, victim = Bench(), identity(1), identity(2)
+    bench.store.write(liar, snapshot(victim, (0, 999.0, "a")))
+    (cell,) = bench.summary()["reported"]["cells"]
+    assert (cell["author"], cell["signed_by"]) == (victim.id, liar.id)
 
 
 def test_source_is_believed_only_if_it_assembles_to_the_code():

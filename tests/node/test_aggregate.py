@@ -1,0 +1,83 @@
+"""Aggregating folders, and what the terminal shows of them."""
+
+import io
+
+import pytest
+from rich.console import Console
+
+from gossip import LocalBlobs
+from node.aggregate import aggregate
+from node.errors import UserError
+from node.experiment import Experiment
+from node.folder import open_folder
+from node.progress import Progress, open_store
+from node.render.network import render
+from node.view import view_folders
+from tests.corewar.redqueen.bench import Bench, bomber, identity, sitter
+
+pytestmark = pytest.mark.anyio
+
+HONEST, LIAR = identity(1), identity(2)
+MARKUP = "[red]x[/nothing]"
+
+
+@pytest.fixture
+def folders(tmp_path):
+    """An honest node's and a liar's, which have never met."""
+    bench = Bench()
+    experiment = Experiment.new("small", bench.settings)
+    for author, source, lie in ((HONEST, bomber(12), 0), (LIAR, sitter(0), 3)):
+        with open_folder(tmp_path / author.id) as folder:
+            folder.adopt(experiment)
+            LocalBlobs(folder.database)
+            bench.store = open_store(folder.database, experiment, bench.domain)
+            bench.send_claim(author, source, inflated_by=lie, model=MARKUP)
+            progress = Progress(backend=MARKUP, state="active", counts={"received": 4, "novel": 1})
+            bench.store.write(author, {"progress": progress.encode()})
+    return [tmp_path / HONEST.id, tmp_path / LIAR.id]
+
+
+async def summary_of(folders, exclude=()):
+    async with view_folders(folders) as view:
+        return aggregate(view, exclude)
+
+
+def shown(summary):
+    console = Console(file=io.StringIO(), width=120)
+    console.print(render(summary))
+    return console.file.getvalue()
+
+
+async def test_the_order_and_repetition_of_folders_change_nothing(folders):
+    summary = await summary_of(folders)
+    assert summary == await summary_of([*reversed(folders), *folders])
+    assert [node["niche_novelty"] for node in summary["nodes"]] == [0.25, 0.25]
+
+
+async def test_the_terminal_names_a_liar_and_keeps_peers_text_as_text(folders):
+    summary = await summary_of(folders)
+    text = shown(summary)
+    assert text.count(MARKUP) == 3
+    assert f"Refuted: 1 of the claims of {LIAR.id}" in text
+    assert f"{summary['verified']['cells'][0]['fitness']:.2f}" in text
+
+
+async def test_exclude_takes_the_end_of_an_id(folders):
+    summary = await summary_of(folders, [LIAR.id[-8:]])
+    assert (summary["excluded"], summary["refuted"]) == ([LIAR.id], [])
+    assert [node["id"] for node in summary["nodes"]] == [HONEST.id]
+    assert summary["verified"] == (await summary_of(folders[:1]))["verified"]
+    with pytest.raises(UserError, match="fits 0 nodes"):
+        await summary_of(folders, ["nobody"])
+
+
+async def test_an_empty_network_has_zero_figures(folders):
+    summary = await summary_of(folders, [HONEST.id, LIAR.id])
+    assert summary["verified"]["qd_score"] == summary["reported"]["coverage"] == 0
+    assert "No node has published" in shown(summary)
+
+
+async def test_a_record_changed_in_a_folder_is_left_out(folders):
+    with open_folder(folders[0]) as folder, folder.database:
+        folder.database.execute("UPDATE records SET version = 9 WHERE slot LIKE 'panel/%'")
+    assert (await summary_of(folders[:1]))["verified"]["claims"] == 0
