@@ -1,7 +1,6 @@
 """Keeps a node connected: to the peers it was given, those it remembers and those it hears of."""
 
 import logging
-import random
 from collections.abc import Sequence
 from typing import Annotated
 from weakref import WeakValueDictionary
@@ -117,17 +116,10 @@ class Dialer:
             logger.debug("Dialling %s failed: %s", lead.address, error)
 
     async def keep_connected(self) -> None:
-        timing = self._host.settings.timing
-        pause = timing.introductions / 16  # at first, for peers that arrive at the same moment
-        ask_again = anyio.current_time() + pause
         while True:
             self._start_dials()
             self._close_duplicates()
-            if anyio.current_time() >= ask_again and (members := self._host.members):
-                self._greetings.greet_again(random.choice(members))
-                pause = min(2 * pause, timing.introductions)
-                ask_again = anyio.current_time() + pause
-            await anyio.sleep(timing.redial / 16)
+            await anyio.sleep(self._host.settings.timing.redial / 16)
 
     def _start_dials(self) -> None:
         connected = {member.peer for member in self._host.members}

@@ -154,13 +154,21 @@ class Greetings:
 
     def _tell_everyone(self) -> None:
         for member in self._host.members:
-            self.greet_again(member)
+            member.spawn(self._greet_again, member)
 
-    def greet_again(self, member: Connection) -> None:
-        async def greet() -> None:
-            try:
-                await self.greet(member)
-            except (MismatchError, FullError):
-                member.close("malformed")  # it has gone back on its first hello
+    async def keep_asking(self) -> None:
+        """Get introductions from one peer at a time, so that a slow node is not buried in them."""
+        longest = self._host.settings.timing.introductions
+        pause = longest / 16  # short at first, for peers that arrived at the same moment
+        while True:
+            await anyio.sleep(pause)
+            if members := self._host.members:
+                pause = min(2 * pause, longest)
+                with self._host.supervisor.watching():
+                    await self._greet_again(random.choice(members))
 
-        member.spawn(greet)
+    async def _greet_again(self, member: Connection) -> None:
+        try:
+            await self.greet(member)
+        except (MismatchError, FullError):
+            member.close("malformed")  # it has gone back on its first hello

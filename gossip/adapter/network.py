@@ -55,8 +55,10 @@ class Network:
         host = self._host
         for text in host.settings.listen:
             await host.listen(own_address(text))
-        for task in (self._dialer.keep_connected, self._hints.run, self._catching_up.run):
-            host.tasks.start_soon(task)
+        host.tasks.start_soon(self._dialer.keep_connected)
+        host.tasks.start_soon(self._greetings.keep_asking)
+        host.tasks.start_soon(self._hints.run)
+        host.tasks.start_soon(self._catching_up.run)
         if host.settings.mdns:
             host.tasks.start_soon(mdns.discover, host, self._book, self._store.experiment)
 

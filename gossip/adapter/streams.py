@@ -37,6 +37,9 @@ class Buffered:
         self._receive = receive
         self._buffer = bytearray()
 
+    def __len__(self) -> int:
+        return len(self._buffer)
+
     async def fill(self) -> None:
         """Wait until there is something to read."""
         if not self._buffer:
@@ -78,8 +81,8 @@ class Stream(ByteStream):
         return self._incoming.take(max_bytes)
 
     async def read(self, size: int) -> bytes:
-        if size == 1:  # lengths are read so, and need no deadline of their own
-            return await self._incoming.read(size, self._stall)
+        if size <= len(self._incoming):
+            return self._incoming.take(size)
         with anyio.fail_after(self._stall + size / _SLOWEST_BYTES_PER_SECOND):
             return await self._incoming.read(size, self._stall)
 

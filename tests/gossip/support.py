@@ -15,7 +15,7 @@ EXPERIMENT = b"an experiment"
 LOOPBACK = "/ip4/127.0.0.1/tcp/0"
 SLOTS = {f"slot/{number}": Slot(1 << 20, unpack) for number in range(8)}
 # Failure is noticed as slowly as in real life, since a busy machine looks like a failing one.
-BRISK = Timing(redial=1.0, catch_up=0.2, recheck=1.0, introductions=1.0)
+BRISK = Timing(redial=2.0, catch_up=0.5, recheck=3.0, introductions=15.0)
 ONLY_HINTS = Timing(redial=1.0, catch_up=3600.0)
 
 

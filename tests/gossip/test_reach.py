@@ -9,6 +9,7 @@ import pytest
 from gossip import blob_ref
 from tests.gossip.process import NodeProcess, wait_until
 from tests.support.namespaces import laboratory
+from tests.support.nodes import small_experiment
 from tests.support.requirements import require, require_program
 
 EVERYWHERE = ["/ip4/0.0.0.0/tcp/4001"]
@@ -105,3 +106,15 @@ def test_nodes_meet_over_ipv6_and_over_yggdrasil(lab, tmp_path):
         second = NodeProcess(machines[1].start, tmp_path / f"b{turn}", listen=[], peers=[address])
         second.ask("say", address)
         wait_until(lambda s=second, a=address: first.heard.get(s.id) == a)
+
+
+def test_real_nodes_behind_nats_fight_each_others_champions(lab, tmp_path, start_node):
+    def join(name, machine, *arguments):
+        return start_node(name, "--listen", *EVERYWHERE, *arguments, prefix=machine.command([]))
+
+    experiment = small_experiment(tmp_path / "small.toml")
+    relay = join("relay", lab.machine(), "--experiment", experiment, "--backend", "none", "--relay")
+    options = ["--peer", relay.address, "--wait-for", 3, "--workers", 1]
+    laptops = [join(name, lab.machine_behind_nat(), *options) for name in ("left", "right")]
+    for laptop in laptops:
+        laptop.wait_until(lambda each=laptop: each.progress()["counts"].get("received"))
