@@ -104,4 +104,5 @@ def _settings(reach: Reach, listen: tuple[str, ...]) -> NetworkSettings:
         secret=reach.secret,
         relay=reach.relay,
         mdns=reach.mdns,
+        max_connections=reach.max_connections,
     )

@@ -72,13 +72,14 @@ class Experiment:
             ) from None
         if len(data) > MAX_BYTES:
             raise UserError(f"{path} is over {MAX_BYTES:,} bytes, the limit for an experiment.")
+        text = decode_text(data)
         try:
-            values = tomllib.loads(decode_text(data))
+            values = tomllib.loads(text)
         except (ValueError, RecursionError) as error:
-            raise UserError(
-                f"{path} is not valid TOML: {to_label(str(error))}. "
-                "Mend that line, or write a new file with `acdc-node init`."
-            ) from None
+            remedy = "Mend that line, or write a new file with `acdc-node init`."
+            if any(each in text for each in "\u00a0\u2018\u2019\u201c\u201d"):
+                remedy = "It has non-breaking spaces or curly quotes; type them as plain ones."
+            raise UserError(f"{path} is not valid TOML: {to_label(str(error))}. {remedy}") from None
         return cls._validated(values, str(path))
 
     @classmethod

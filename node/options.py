@@ -25,6 +25,7 @@ class Reach:
     secret: bytes | None = field(default=None, repr=False)
     relay: bool = False
     mdns: bool = False
+    max_connections: int = 64
 
 
 @dataclass(frozen=True)

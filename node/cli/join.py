@@ -101,6 +101,9 @@ def join(
     mdns: Annotated[
         bool, _option(NETWORK, None, "Find peers on the local network.", "--mdns")
     ] = False,
+    max_connections: Annotated[
+        int, _option(NETWORK, "N", "The most peers to be connected with.", min=1, max=1024)
+    ] = 64,
     wait_for: Annotated[
         int, _option(NETWORK, "N", "Begin once the network has N nodes, with this one.", min=1)
     ] = 1,
@@ -179,6 +182,7 @@ def join(
             secret=arguments.read_secret(secret_file),
             relay=relay,
             mdns=mdns,
+            max_connections=max_connections,
         ),
         caps=Caps(
             rounds=rounds,
