@@ -1,6 +1,6 @@
 """How strong a champion a four-node `genetic` network reaches, and for how much CPU time.
 
-    python benchmarks/strength.py CORPUS/human CORPUS/benchmark
+    python -m benchmarks.strength CORPUS/human CORPUS/benchmark
 
 For each seed this runs `acdc-node demo` and `acdc-node export`, as a user would. Neither is told
 of the sets: they are first read when every champion has been chosen.
