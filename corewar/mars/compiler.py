@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
+import sys
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,7 +12,7 @@ from typing import Any, TypeVar, cast
 from filelock import FileLock, Timeout
 
 from corewar import warrior
-from corewar.mars import handlers
+from corewar.mars import handlers, precompile
 
 logger = logging.getLogger(__name__)
 
@@ -36,25 +37,32 @@ def entry_point(signature: str) -> Callable[[Function], Function]:
         # Numba notices changes to the function's own file only; a new name gets a new cache.
         function.__qualname__ += f"_{_source_digest()}"
         compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-        with ExitStack() as stack:
-            try:
-                compiled.enable_caching()
-            except RuntimeError:
-                logger.warning(
-                    "No folder can hold the compiled simulator, so every start compiles it again. "
-                    "Set NUMBA_CACHE_DIR to a writable folder."
-                )
-            else:
-                folder = Path(compiled.stats.cache_path)
-                if not any(folder.glob(f"*{function.__qualname__}*.nbc")):
-                    logger.info("Compiling the simulator, which is needed only once")
-                    with suppress(Timeout):
-                        stack.enter_context(FileLock(folder / "mars.lock", _PATIENCE))
-            compiled.compile(signature)
+        try:
+            compiled.enable_caching()
+        except RuntimeError:
+            logger.warning(
+                "No folder can hold the compiled simulator, so every start compiles it again. "
+                "Set NUMBA_CACHE_DIR to a writable folder."
+            )
+        else:
+            _ensure_cached(Path(compiled.stats.cache_path), function.__qualname__)
+        compiled.compile(signature)
         compiled.disable_compile()
         return cast(Function, compiled)
 
     return load
+
+
+def _ensure_cached(folder: Path, name: str) -> None:
+    def is_cached() -> bool:
+        return any(folder.glob(f"*{name}*.py{sys.version_info[0]}{sys.version_info[1]}*.nbc"))
+
+    if is_cached() or precompile.is_the_compiling_process():
+        return
+    logger.info("Compiling the simulator, which is needed only once")
+    with suppress(Timeout), FileLock(folder / "mars.lock", _PATIENCE):
+        if not is_cached():
+            precompile.fill_cache()
 
 
 def _source_digest() -> str:

@@ -19,7 +19,11 @@ from corewar.mars.seat import SLOT_BYTES
 def play():
     return SLOT_BYTES
 """
-REPORT = "from corewar.mars.kernel import play; print(play(), len(play.stats.cache_hits))"
+# Even the first use is a cache hit, since another process does the compiling.
+REPORT = (
+    "import logging; logging.basicConfig(level=logging.INFO);"
+    "from corewar.mars.kernel import play; print(play(), len(play.stats.cache_hits))"
+)
 
 
 def python(code, folder, **variables):
@@ -55,11 +59,12 @@ def test_a_second_process_loads_the_kernel_from_the_cache():
 
 def test_a_read_only_install_caches_at_home_until_any_source_changes(copy):
     home = {"HOME": str(copy / "home"), "XDG_CACHE_HOME": str(copy / "home/.cache")}
-    assert python(REPORT, copy, **home).stdout == "2 0\n"
-    assert python(REPORT, copy, **home).stdout == "2 1\n"
+    for expected, compiles in (("2 1\n", True), ("2 1\n", False)):
+        done = python(REPORT, copy, **home)
+        assert (done.stdout, "Compiling" in done.stderr) == (expected, compiles)
     with (copy / "corewar/mars/seat.py").open("a") as source:
         source.write("SLOT_BYTES = 4\n")
-    assert python(REPORT, copy, **home).stdout == "4 0\n"
+    assert python(REPORT, copy, **home).stdout == "4 1\n"
 
 
 def test_with_nowhere_to_cache_it_runs_and_says_so(copy):
