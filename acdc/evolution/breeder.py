@@ -48,13 +48,14 @@ class Breeder:
         self._curator = curator
         self._examiner = examiner
         self._children = calls or state.settings.population.children
+        self._room = self._children + state.settings.sharing.peer_models
         self._claims = Claims(state)
 
     async def run_round(self) -> None:
         state = self._state
         number = state.marks["generations"]
         self._take_stock(number)
-        await self._collect()
+        await self._collect(number)
         tasks = await self._curator.prepare(number)
         generation = _Generation(number, tasks, state.population.members())
         async with task_group() as group:
@@ -75,12 +76,18 @@ class Breeder:
                 for seed in self._settings.family.ids:
                     population.add_seed(seed)
 
-    async def _collect(self) -> None:
+    async def _collect(self, number: int) -> None:
+        state, population = self._state, self._state.population
+        keep = set(population.contenders())
+        if state.marks["generations begun"] > number:  # merged or fetched, but not yet scored
+            keep |= {model for model in self._models.ids if model not in population}
         await self._models.collect(
-            keep=self._state.population.contenders(),
-            spare=self._state.outbox.retained(),
-            room=self._children + self._settings.sharing.peer_models,
+            keep=keep | self._claims.paused,
+            spare=state.outbox.retained(),
+            room=self._room - len(keep.difference(population.members())),
         )
+        with state.database:
+            state.marks["generations begun"] = number + 1
 
     async def _complete_results(self, model: str, tasks: dict[str, Task]) -> None:
         known = self._state.population.results(model)
@@ -149,11 +156,13 @@ class Breeder:
             model = offer.pedigree.model
             ancestors = {each.id: each for each in offer.pedigree.ancestors}
             try:
-                obtained = await self._models.obtain(model, ancestors, offer.holders)
+                obtained = await self._models.obtain(
+                    model, ancestors, offer.holders, self._room - 1
+                )
             except (UnavailableError, ModelError) as error:
                 self._give_up(offer, str(error))
             except anyio.get_cancelled_exc_class():
-                self._claims.note_failure(offer)
+                self._claims.note_pause(offer)
                 raise
             else:
                 with self._state.database:
@@ -225,7 +234,9 @@ class Breeder:
         # If the judge's budget ran out midway, the children have not met the tasks that need it.
         common = list(self._curator.usable())
         contenders = population.table(population.contenders(), generation.tasks)
-        survivors = skills.select(contenders, common, self._settings.population)
+        survivors = generation.incumbents
+        if common:
+            survivors = skills.select(contenders, common, self._settings.population)
         guests = population.places(generation.number, "peer").values()
         shown = population.table([*survivors, *guests], generation.tasks)
         # A judge's verdicts differ from node to node, so they prove nobody wrong.

@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 # Honest nodes differ on a few replies, as their hardware and batches round differently.
 _HONEST_SLIPS = 2
 _TRIES = 3
+_PAUSES = 20
 _PEERS_HEARD = 32  # in one generation, however large the network
 
 
@@ -33,6 +34,12 @@ class Claims:
         # By peer as well as model, so that one peer's false recipe does not bar the real one.
         self._failed_offers: Counter[tuple[str, str]] = Counter()
         self._failed_peers: Counter[str] = Counter()
+        self._pauses: Counter[tuple[str, str]] = Counter()
+
+    @property
+    def paused(self) -> set[str]:
+        """The models whose transfers ran out of time, and will be resumed."""
+        return {model for (_, model), pauses in self._pauses.items() if pauses < _PAUSES}
 
     def offers(self, generation: int, tasks: Collection[str]) -> Iterator[Offer]:
         """Peers' models that are new here. Peers take turns, those in good standing first."""
@@ -65,7 +72,13 @@ class Claims:
         self._failed_offers[offer.peer, offer.pedigree.model.id] += 1
         self._failed_peers[offer.peer] += 1
 
+    def note_pause(self, offer: Offer) -> None:
+        """Faster peers go first, but at this peer's next turn the same transfer goes on."""
+        self._pauses[offer.peer, offer.pedigree.model.id] += 1
+        self._failed_peers[offer.peer] += 1
+
     def note_success(self, offer: Offer) -> None:
+        del self._pauses[offer.peer, offer.pedigree.model.id]
         del self._failed_peers[offer.peer]
 
     def audit(self, table: skills.Table) -> None:
@@ -96,10 +109,11 @@ class Claims:
     def _best_first(
         self, peer: str, sheet: Sheet, rates: Mapping[str, float]
     ) -> list[tuple[str, str]]:
-        def rank(model: str) -> tuple[int, float, float, str]:
+        def rank(model: str) -> tuple[int, int, float, float, str]:
             results = sheet.results(model)
             promise = sum(1 - rates.get(task, 1) for task in skills.solved_tasks(results))
-            return self._failed_offers[peer, model], -promise, -skills.fitness(results), model
+            failures, pauses = self._failed_offers[peer, model], self._pauses[peer, model]
+            return failures, -pauses, -promise, -skills.fitness(results), model
 
         return [(peer, model) for model in sorted(self._new_models(peer, sheet), key=rank)]
 
@@ -107,12 +121,14 @@ class Claims:
         return [
             model
             for model in sheet.population
-            if self._failed_offers[peer, model] < _TRIES and model not in self._state.population
+            if self._failed_offers[peer, model] < _TRIES
+            and self._pauses[peer, model] < _PAUSES
+            and model not in self._state.population
         ]
 
     def _forget_withdrawn(self, sheets: Mapping[str, Sheet]) -> None:
-        for peer, model in list(self._failed_offers):
+        for peer, model in [*self._failed_offers, *self._pauses]:
             if peer not in sheets or model not in sheets[peer].population:
-                del self._failed_offers[peer, model]
+                del self._failed_offers[peer, model], self._pauses[peer, model]
         for peer in self._failed_peers.keys() - sheets.keys():
             del self._failed_peers[peer]

@@ -1,12 +1,13 @@
 """The round of a node that only writes tasks, from the pass rates that breeders publish."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from acdc import skills
 from acdc.evolution.state import State
 from acdc.evolution.writer import Writer
 from acdc.records import Sheet
+from acdc.tasks import Grader, Task
 
 logger = logging.getLogger(__name__)
 
@@ -45,13 +46,26 @@ class Consultant:
             sheet.results(model) for sheet in sheets.values() for model in sheet.population
         )
         parents = [(known[task], rate) for task, rate in sorted(rates.items()) if task in known]
+        if state.settings.pool.drop_impossible:
+            parents = [(task, rate) for task, rate in parents if rate > 0] or parents
         if parents:
             self._follow(sheets)
+        count = len(known)
+        if not sheets and (lack := await self._lack_of_plain_tasks(known.values())):
+            count = min(count, state.settings.pool.initial - lack)
         if parents and (need := writer.phase_need()):
             await writer.write_phase(self._calls or min(need, batch), parents, others)
-        elif need := writer.initial_need(len(known)):
+        elif need := writer.initial_need(count):
             await writer.write_initial(self._calls or min(need, batch), others)
         return need > 0
+
+    async def _lack_of_plain_tasks(self, tasks: Iterable[Task]) -> int:
+        """How many a breeder with no judge and no sandbox would still be waiting for."""
+        grader, lack = Grader(self._state.settings.grading), self._state.settings.pool.minimum
+        for task in tasks:
+            if lack and (await grader.validate(task)).valid:
+                lack -= 1
+        return lack
 
     def _follow(self, sheets: Mapping[str, Sheet]) -> None:
         state = self._state

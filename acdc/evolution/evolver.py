@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Protocol
@@ -94,7 +94,8 @@ async def open_evolver(
 ) -> AsyncIterator[Evolver | None]:
     roles = options.roles_with(resources.backend)
     if BREEDER in roles:
-        _check_disk(settings, resources)
+        # Before any download. The patches' size is known only once the seeds are here.
+        _check_disk(settings, resources, lambda n: n * settings.family.seeds[0].weight_bytes)
     elif options.seed_copies:
         await _offer_seeds(settings, options, resources)
     if not roles:
@@ -139,6 +140,7 @@ async def open_evolver(
             models = await _open_models(
                 settings, options, resources, workers, evaluator.memory_factor
             )
+            _check_disk(settings, resources, models.disk_for)
             curator, examiner = (
                 Curator(state, grader, writer),
                 Examiner(settings, evaluator, grader),
@@ -151,16 +153,15 @@ async def open_evolver(
         yield Evolver(state, role, scientist.label if scientist else "merge")
 
 
-def _check_disk(settings: Settings, resources: Resources) -> None:
-    """Before any download: a generation's models are all on disk when selection begins."""
+def _check_disk(settings: Settings, resources: Resources, disk_for: Callable[[int], int]) -> None:
+    """A generation's models are all on disk when selection begins."""
     children = resources.calls or settings.population.children
     models = settings.population.size + children + settings.sharing.peer_models
-    needed = models * settings.family.seeds[0].weight_bytes
-    if needed > resources.max_disk:
+    if disk_for(models) > resources.max_disk:
         raise AcdcError(
-            f"A breeder holds up to {models} models, which take {readable(needed)}, and "
-            f"{readable(resources.max_disk)} are allowed. Raise --max-disk, or drop --evaluator "
-            "to write tasks only."
+            f"A breeder holds up to {models} models, which take {readable(disk_for(models))} or "
+            f"more, and {readable(resources.max_disk)} are allowed. Raise --max-disk, or drop "
+            "--evaluator to write tasks only."
         )
 
 

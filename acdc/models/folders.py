@@ -2,6 +2,7 @@
 
 import errno
 import json
+import math
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -29,6 +30,11 @@ def check_family(folders: Sequence[tuple[str, Path]]) -> None:
         for name, folder in folders:
             if read_json(folder / "config.json").get("quantization_config"):
                 raise ModelError(f"{name} is quantised. Use the model's unquantised weights.")
+            if _overstates_size(Checkpoint(folder)):
+                raise ModelError(
+                    f"The config.json of {name} describes a larger model than its weights. "
+                    "Use a complete checkpoint."
+                )
     if not any((general / n).is_file() for n in ("tokenizer.json", "tokenizer_config.json")):
         raise ModelError(f"{general_name} has no tokenizer. Put a model that has one first.")
     for name, folder in others:
@@ -75,6 +81,19 @@ def explained() -> Iterator[None]:
                 "lower --max-disk or use --dir on another disk."
             ) from None
         raise ModelError(f"Cannot read or write a model: {error}.") from None
+
+
+def _overstates_size(checkpoint: Checkpoint) -> bool:
+    """Memory is checked against the weights, but a library allocates what the config says."""
+
+    def size(key: str) -> int:
+        value = checkpoint.config.get(key)
+        return max(value, 0) if isinstance(value, int) else 0
+
+    hidden = size("hidden_size")
+    widest = max(hidden, size("intermediate_size"), size("head_dim") * size("num_attention_heads"))
+    at_least = hidden * (size("num_hidden_layers") * widest + size("vocab_size"))
+    return at_least > 2 * sum(math.prod(spec.shape) for spec in checkpoint.layout)
 
 
 def _harmless(value: Any) -> Any:

@@ -79,6 +79,7 @@ class ModelStore:
         self._pattern: jobs.Pattern
         self._seed_ids: frozenset[str] = frozenset()
         self._in_use: Counter[str] = Counter()
+        self._ancestors_planned = 0
         self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 
     @property
@@ -104,6 +105,10 @@ class ModelStore:
     def room(self) -> int:
         """How many more children fit, under the cap and on the disk."""
         return max(self._shelf.free, 0) // self._child_bytes(self._usual)
+
+    def disk_for(self, models: int) -> int:
+        """The cap that holds the seeds and so many bred models with their patches."""
+        return self._shelf.seed_bytes + models * self._child_bytes(self._usual)
 
     async def obtain_seeds(self, copies: Sequence[Path] = ()) -> None:
         """Find or fetch the seeds. `copies` are the volunteer's own folders of some of them."""
@@ -156,21 +161,28 @@ class ModelStore:
         model: Model,
         ancestors: Mapping[str, Model] | None = None,
         holders: Sequence[str] = (),
+        room: int = 0,
     ) -> Obtained:
-        """Rebuild a peer's model if that is possible and cheaper, and else download it."""
+        """Rebuild a peer's model if that is possible and cheaper, and else download it.
+
+        Rebuilt ancestors stay until they are collected, so they must leave `room` for others.
+        """
         if model.id in self:
             return Obtained("held", 0)
         steps = rebuild_steps(model, self._shelf.known | dict(ancestors or {}), self)
         transfer = _Transfer(holders)
         parents = [parent for step in steps for parent in step.recipe.parents]
         with self._using(model.id, *parents), explained():
-            if self._is_worth_rebuilding(steps):
+            if self._is_worth_rebuilding(steps, room):
+                self._ancestors_planned += len(steps) - 1
                 try:
                     for step in steps:
                         await self._rebuild(step, transfer)
                     return Obtained("rebuilt", transfer.moved)
                 except UnavailableError as error:
                     logger.info("Cannot rebuild model %.12s, as %s", model.id, error)
+                finally:
+                    self._ancestors_planned -= len(steps) - 1
             try:
                 await self._download(model, transfer)
             except UnavailableError as error:
@@ -207,12 +219,13 @@ class ModelStore:
             finally:
                 shutil.rmtree(stage, ignore_errors=True)
 
-    def _is_worth_rebuilding(self, steps: Sequence[Model]) -> bool:
+    def _is_worth_rebuilding(self, steps: Sequence[Model], room: int) -> bool:
         if not steps or not _has_torch():
             return False
         patches = filter(None, (step.recipe.patch for step in steps))
         to_move = sum(patch.size for patch in patches if not self._blobs.path(patch.id))
-        return len(steps) == 1 or (to_move < self._weight_bytes() and len(steps) <= self.room)
+        fits = len(steps) + self._ancestors_planned + room <= self.room
+        return len(steps) == 1 or (to_move < self._weight_bytes() and fits)
 
     async def _rebuild(self, model: Model, transfer: _Transfer) -> None:
         recipe, patch_bytes = model.recipe, self._patch_bytes(model.recipe)

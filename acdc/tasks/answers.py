@@ -19,7 +19,7 @@ _LEAD_IN = re.compile(r"=|: |\b(?:is|are|was|equals|be)\b(?: in\b| called\b)?")
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)")
 _FRACTION = re.compile(r"\\[dt]?frac\{(-?\d{1,40})\}\{(\d{1,40})\}")
 _NUMBER = re.compile(
-    r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3}){1,12}(?!\d)|\d{1,40}|(?=\.\d))"
+    r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3}){1,12}(?!\d)|\d{1,40}|(?=\.\d{1,40}(?!\d)))"
     r"(?:/[1-9]\d{0,39}|(?:\.\d{1,40})?(?:e[-+]?\d{1,2})?)(?!\d)",
     re.ASCII,
 )

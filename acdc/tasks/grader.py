@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from acdc.tasks import answers
 from acdc.tasks.family import FORGERY_PROBES, Families, FamilyError
 from acdc.tasks.gibberish import looks_like_gibberish
-from acdc.tasks.judge import Judge, tagged
+from acdc.tasks.judge import Judge, read_verdict, tagged
 from acdc.tasks.settings import GradingSettings
 from acdc.tasks.task import Task, one_line
 from backends import Backend, BudgetError, Message, Prompt
@@ -156,7 +156,10 @@ class Grader:
             return False
         parts = [tagged("task", instruction), tagged("reply", reply)]
         parts += [tagged("criterion", criterion) for criterion in criteria]
-        return await self.judge.decide(self.settings.judge_prompt, "\n".join(parts)) is True
+        answer = await self.judge.ask(self.settings.judge_prompt, "\n".join(parts))
+        if answer.finish == "refusal" or not answer.text.strip():
+            raise _UnknownError("the judge declined the call, or never answered")
+        return read_verdict(answer) is True
 
 
 def _flaw_in_form(task: Task) -> str:

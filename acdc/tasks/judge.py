@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from acdc.tasks.answers import MAX_REPLY, without_thinking
-from backends import Backend, BudgetError, Message, Prompt
+from backends import Backend, BudgetError, Message, Prompt, Reply
 
 _FORMAT = 'Reply in JSON: {"reason": "...", "verdict": "yes" or "no"}.'
 _REASON_CHARACTERS = 1_000
@@ -52,7 +52,11 @@ class Judge:
         self.out_of_budget = False
 
     async def decide(self, system: str, material: str) -> bool | None:
-        """One budgeted call. None is an unreadable verdict; raises BudgetError."""
+        """None is an unreadable verdict, or none at all."""
+        return read_verdict(await self.ask(system, material))
+
+    async def ask(self, system: str, material: str) -> Reply:
+        """One budgeted call. Raises BudgetError."""
         # A reason of bounded length leaves a small model the tokens to reach its verdict.
         reason = {"type": "string", "maxLength": min(2 * self._max_tokens, _REASON_CHARACTERS)}
         prompt = Prompt(
@@ -65,14 +69,17 @@ class Judge:
             temperature=0,  # nodes with the same judge should agree
         )
         try:
-            reply = await self._backend.complete(prompt)
+            return await self._backend.complete(prompt)
         except BudgetError:
             self.out_of_budget = True
             raise
-        if reply.finish != "stop":
-            return None
-        # The reason may quote the reply under judgement, so it is never searched for a verdict.
-        fields = last_object(reply.text)
-        stated = str(fields.get("verdict")) if fields else without_thinking(reply.text)
-        verdicts = _VERDICT.findall(stated.strip())
-        return verdicts[-1].lower() == "yes" if verdicts else None
+
+
+def read_verdict(reply: Reply) -> bool | None:
+    if reply.finish != "stop":
+        return None
+    # The reason may quote the reply under judgement, so it is never searched for a verdict.
+    fields = last_object(reply.text)
+    stated = str(fields.get("verdict")) if fields else without_thinking(reply.text)
+    verdicts = _VERDICT.findall(stated.strip())
+    return verdicts[-1].lower() == "yes" if verdicts else None

@@ -77,6 +77,10 @@ class Weights:
     def __contains__(self, model):
         return model in self.held
 
+    @property
+    def ids(self):
+        return self.held
+
     def folder(self, model):
         assert model in self.held
         return Path(model)
@@ -87,7 +91,7 @@ class Weights:
         self.held.add(self.bred[-1].id)
         return self.bred[-1]
 
-    async def obtain(self, model, ancestors, holders):
+    async def obtain(self, model, ancestors, holders, room):
         self.asked.append((holders[0], model.id))
         if holders[0] in self.withheld_by:
             raise UnavailableError("nobody has it")
@@ -95,6 +99,7 @@ class Weights:
         return Obtained("downloaded", 1)
 
     async def collect(self, keep, spare, room):
+        self.kept = set(keep)
         self.held &= {*SEEDS, *keep, *spare}
 
 

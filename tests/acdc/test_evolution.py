@@ -208,16 +208,19 @@ async def test_a_false_recipe_does_not_bar_the_real_model():
     assert host.weights.asked[-1][0] == honest.id and host.count("received") == 1
 
 
-async def test_a_stalled_transfer_is_left_behind():
+async def test_a_slow_transfer_is_left_behind_and_resumed():
     host, peer = nodes("host", "peer", settings=small_settings(sharing={"wait_seconds": 0}))
-    await peer.run(1, host)
+    await peer.run(3, host)
+    asked = []
 
-    async def stall(*arguments):
+    async def stall(model, *arguments):
+        asked.append(model.id)
         await anyio.sleep_forever()
 
     host.weights.obtain = stall
-    await host.run()
-    assert (host.count("children"), host.count("received")) == (2, 0)
+    await host.run(5)
+    assert (host.count("children"), host.count("received")) == (10, 0)
+    assert asked == asked[:1] * 5 and asked[0] in host.weights.kept
 
 
 async def test_a_peers_model_that_cannot_be_run_is_skipped():
@@ -329,6 +332,57 @@ async def test_a_scientist_adds_nothing_to_a_first_pool_that_is_full():
     scientist, [peer] = SimulatedNode("s", SETTINGS, breeds=False), nodes("peer")
     peer.publish(task_records(map(sum_task, range(12))), scientist)
     assert await is_waiting(scientist) and scientist.scientist.requests == []
+
+
+async def test_a_scientist_makes_up_for_tasks_that_a_plain_breeder_cannot_use():
+    scientist, [peer] = SimulatedNode("s", SETTINGS, breeds=False), nodes("peer")
+    breeder = SimulatedNode("b", SETTINGS, writes=False)
+    peer.publish(task_records(sum_task(n, check="judge") for n in range(12)), scientist, breeder)
+    await scientist.run(1, breeder)
+    assert await is_waiting(scientist)
+    await breeder.run()
+    assert len(breeder.sheet.tasks) == 4
+
+
+async def test_a_scientist_passes_over_impossible_parents():
+    settings = small_settings(pool={"size": 40, "initial": 30, "phase_attempts": 40, "batch": 40})
+    scientist, breeder = SimulatedNode("s", settings, breeds=False), SimulatedNode("b", settings)
+    await breeder.run(1, scientist)
+    assert 0 in skills.pass_rates(map(breeder.sheet.results, breeder.sheet.population)).values()
+    await scientist.run()
+    assert min(rate for _, rate in scientist.scientist.requests) > 0
+
+
+async def test_no_member_is_lost_when_no_task_can_be_judged_any_more():
+    settings = small_settings(pool={"minimum": 1}, population={"children": 8})
+    async with scripted_backend(
+        lambda r: verdict("yes" if "Answer" in r.text else "no"), 7
+    ) as asked:
+        node, [peer] = SimulatedNode("a", settings, writes=False, judge=asked[0]), nodes("peer")
+        peer.publish(task_records([sum_task(9, check="judge")]), node)
+        await node.run()
+        members = set(node.sheet.population)
+        await node.run()
+    assert set(node.sheet.population) == members
+
+
+async def test_a_restart_keeps_children_that_were_merged_but_not_scored():
+    [node] = nodes("a")
+    replies = node.subjects.replies
+
+    async def crash(model, *arguments):
+        if model.name not in SEEDS:
+            raise ConnectionAbortedError
+        return await replies(model, *arguments)
+
+    node.subjects.replies = crash
+    with pytest.raises(ConnectionAbortedError):
+        await node.run()
+    merged = {child.id for child in node.weights.bred}
+    node.subjects.replies = replies
+    node.restart()
+    await node.run()
+    assert merged and merged <= node.weights.kept
 
 
 async def test_a_spent_budget_ends_the_round_and_keeps_what_was_paid_for():

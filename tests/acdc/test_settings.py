@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -126,3 +127,11 @@ def test_imports_nothing_heavy():
     heavy = {"torch", "transformers", "numba", "libp2p", "openai", "anthropic"}
     code = f"import sys, acdc.evolution.evolver; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_a_config_that_overstates_its_weights_is_refused(tmp_path):
+    family = make_family(tmp_path)
+    config = family.general / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"num_hidden_layers": 10**6}))
+    with pytest.raises(AcdcError, match="larger model than its weights"):
+        preset("acdc", seed_models=[str(family.general), str(family.specialist)])

@@ -82,6 +82,15 @@ async def test_ancestors_are_rebuilt_only_if_that_moves_fewer_bytes(nodes, famil
     assert obtained == Obtained(way, min(3 * model.recipe.patch.size, weight_bytes(model)))
 
 
+async def test_ancestors_are_not_rebuilt_into_the_room_of_others(nodes, family):
+    author = await nodes.start("author")
+    peer = await nodes.start("peer", limits={"max_disk": author.disk_for(3)})
+    parent, model = await line_of(author, family, 2)
+
+    assert (await peer.obtain(model, {parent.id: parent}, room=2)).way == "downloaded"
+    assert peer.room == 2
+
+
 async def test_a_patch_larger_than_the_experiments_is_not_fetched(nodes, family):
     author, peer = await nodes.start("author", rank=256), await nodes.start("peer")
     model = await author.breed(*family.ids, seed=1)

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from acdc.tasks.answers import final_answer, matches_choice, matches_number, matches_text
@@ -131,3 +131,12 @@ def test_the_gibberish_heuristic(reply, degenerate):
 def test_a_model_is_gibberish_when_most_replies_are():
     good, bad = (QUESTION, "B"), (QUESTION, "")
     assert looks_like_gibberish([good, bad, bad]) and not looks_like_gibberish([good, bad])
+
+
+NUMERALS = ["3" * 41, "3" * 40, "7", "0", ".", ",", "/", "-", "e", " ", "Answer: ", " is "]
+
+
+@given(*[st.lists(st.sampled_from(NUMERALS), max_size=6).map("".join)] * 2)
+@example("." + "3" * 41, "3")
+def test_no_numeral_makes_the_number_check_raise(reply, reference):
+    assert matches_number(reply, reference, reply) in (True, False)

@@ -93,3 +93,11 @@ def test_the_subject_is_told_how_to_mark_its_answer():
     system, user = subject_prompt("Why?", SETTINGS).chat()
     assert "Answer:" in system["content"] and user == {"role": "user", "content": "Why?"}
     assert subject_prompt("Why?", GradingSettings(subject_prompt="")).chat() == [user]
+
+
+async def test_a_judge_that_gives_no_reply_leaves_the_score_unknown():
+    task = data_task(check="judge")
+    async with scripted_backend(lambda request: "") as (judge, _, _):
+        grader = Grader(GradingSettings(), judge=judge)
+        assert await grader.grade(task, "5") is None
+        assert (await grader.validate(task)).valid is None
