@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import psutil
 
+from corewar.mars import warm_up
 from node.folder import DATABASE
 from tests.support.nodes import Node, nodes_in
 
@@ -82,6 +83,7 @@ def main() -> None:
     parser.add_argument("--peers", type=int, default=1)
     parser.add_argument("--peer-rounds", type=int)
     options = parser.parse_args()
+    warm_up()  # a first start would also count the process that compiles the simulator
     flags = ["--minutes", options.minutes, "--stay", "--workers", 1, "--parent", os.getpid()]
     with tempfile.TemporaryDirectory() as folder, nodes_in(Path(folder)) as start:
         founder = start("founder", *flags)

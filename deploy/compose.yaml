@@ -8,6 +8,7 @@ x-node: &node
   image: acdc-node:0.1.0
   pull_policy: never
   init: true
+  stop_grace_period: 10s
   # With --stay a node ends only on a signal or a fault, also when its budget is spent.
   restart: unless-stopped
   read_only: true
@@ -17,7 +18,8 @@ x-node: &node
   cpus: 1
   mem_limit: 1g
   logging:
-    driver: local  # rotates, as the default does not
+    driver: json-file
+    options: {max-size: 20m}
 
 x-follower: &follower
   <<: *node
