@@ -88,7 +88,7 @@ def demo(
         each = [[*common, f"--backend={text}"] for text in backends]
         async with view_folders(await run_network(folder, chosen, each)) as view:
             print_summary(aggregate(view), as_json=as_json)
-        logger.info("For the results as files: acdc-node export %s --to FOLDER", folder / "node-0")
+        logger.info("For the results as files: acdc-node export %s --to FOLDER", folder / "node-*")
 
     folder.mkdir(parents=True, exist_ok=True)
     run(command)

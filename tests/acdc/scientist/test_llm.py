@@ -12,8 +12,8 @@ from acdc.scientist.drafts import Form
 from acdc.scientist.similarity import SimilarityIndex
 from acdc.tasks import SEED_TASKS, Grader, GradingSettings, Provenance
 from backends import BudgetError, Ledger, Spec, open_backend, open_embedder
+from benchmarks.scientist import SMALL
 from sandbox import find_sandbox
-from tests.acdc.scientist.survey import SMALL
 from tests.acdc.tasks.helpers import data_task, family_code, scripted_backend, verdict
 from tests.support.llama import SMOL_360M, llama_server
 from tests.support.sandboxes import require_bubblewrap

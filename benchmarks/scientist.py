@@ -1,7 +1,7 @@
-"""The measurements in docs/tasks.md. They take minutes, so they are no tests.
+"""The measurements in docs/tasks.md.
 
-python -m tests.acdc.scientist.survey scientist [PROPOSALS]
-python -m tests.acdc.scientist.survey templates MODEL LEVEL
+python -m benchmarks.scientist scientist [PROPOSALS]
+python -m benchmarks.scientist templates MODEL LEVEL
 """
 
 import json
