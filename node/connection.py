@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 DEFAULT_LISTEN = ("/ip4/0.0.0.0/tcp/0",)
 # A frozen peer may delay a start or a stop by this much, and by no more.
 GREETING_SECONDS = 10
+_STRAGGLER_SECONDS = 2
 
 
 async def find_experiment(folder: Folder, file: Path | None, reach: Reach) -> Experiment | None:
@@ -72,8 +73,13 @@ async def go_online(
         yield network
 
 
-async def greet(network: Network, peers: tuple[str, ...]) -> list[UnreachableError]:
-    """Dial the named peers and catch up. Returns why some can't be reached; redialling goes on."""
+async def greet(
+    network: Network, peers: tuple[str, ...], *, anyone_will_do: bool = False
+) -> list[UnreachableError]:
+    """Dial the named peers and catch up. Returns why some can't be reached; redialling goes on.
+
+    With `anyone_will_do`, a named peer that is gone holds nothing up once another has answered.
+    """
     failures = {
         address: UnreachableError(f"{address} does not answer. Check that its node is running.")
         for address in peers
@@ -87,10 +93,19 @@ async def greet(network: Network, peers: tuple[str, ...]) -> list[UnreachableErr
         else:
             del failures[address]
 
-    with anyio.move_on_after(GREETING_SECONDS):
-        async with anyio.create_task_group() as group:
-            for address in peers:
-                group.start_soon(dial, address)
+    async def hurry_once_connected() -> None:
+        while not network.peers:  # noqa: ASYNC110 - nothing signals this change
+            await anyio.sleep(0.1)
+        waiting.deadline = min(waiting.deadline, anyio.current_time() + _STRAGGLER_SECONDS)
+
+    with anyio.move_on_after(GREETING_SECONDS) as waiting:
+        async with anyio.create_task_group() as watcher:
+            if anyone_will_do:
+                watcher.start_soon(hurry_once_connected)
+            async with anyio.create_task_group() as group:
+                for address in peers:
+                    group.start_soon(dial, address)
+            watcher.cancel_scope.cancel()
     with anyio.move_on_after(GREETING_SECONDS):
         await network.catch_up()
     return list(failures.values())

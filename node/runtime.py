@@ -47,7 +47,8 @@ async def join(options: JoinOptions) -> None:
         # A new folder stays free for another experiment until its peers have agreed to this one.
         store = open_store(folder.database, experiment, domain)
         async with go_online(folder, experiment, store, options.reach) as network:
-            for failure in await greet(network, options.reach.peers):
+            is_resuming = folder.recall("experiment") is not None
+            for failure in await greet(network, options.reach.peers, anyone_will_do=is_resuming):
                 logger.warning("%s Going on, and trying it again now and then.", failure)
             folder.adopt(experiment, private=options.reach.secret is not None)
             await Node(options, folder, experiment, domain, store, network).run()

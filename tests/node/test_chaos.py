@@ -1,5 +1,12 @@
 """benchmarks/chaos.py in small: loss, a partition, kill -9 and the founder's end, all together."""
 
+from functools import partial
+
+import pytest
+import trio
+import trio.testing
+
+from node.connection import greet
 from tests.support.chaos import missing, newest, storm
 from tests.support.nodes import aggregate, wait_until
 
@@ -22,3 +29,25 @@ def test_nodes_agree_after_every_fault_and_lose_no_record(tmp_path):
     assert summary["refuted"] == []
     for member in network.members:
         assert "Traceback" not in member.node.log.read_text()
+
+
+@pytest.mark.parametrize(("anyone_will_do", "seconds"), [(False, 10), (True, 3)])
+def test_a_silent_named_peer_is_not_awaited_once_any_will_do(anyone_will_do, seconds):
+    class Network:
+        """The named peer never answers, and a remembered one does within a second."""
+
+        @property
+        def peers(self):
+            return ["remembered"] if trio.current_time() > 0.95 else []
+
+        async def connect(self, address):
+            await trio.sleep_forever()
+
+        async def catch_up(self):
+            caught_up.append(trio.current_time())
+
+    caught_up = []
+    greeting = partial(greet, Network(), ("founder",), anyone_will_do=anyone_will_do)
+    (failure,) = trio.run(greeting, clock=trio.testing.MockClock(autojump_threshold=0))
+    assert "founder does not answer" in str(failure)
+    assert caught_up == [pytest.approx(seconds)]
