@@ -81,7 +81,10 @@ async def view_peers(reach: Reach, path: Path | None) -> AsyncIterator[View]:
 
 def scratch_database() -> sqlite3.Connection:
     """In memory while it is small, and gone when closed."""
-    return sqlite3.connect("")
+    database = sqlite3.connect("")
+    # Records of a kilobyte or two fill the default pages poorly, and soon spill the default cache.
+    database.executescript("PRAGMA page_size = 32768; PRAGMA cache_size = -32000")
+    return database
 
 
 def without(view: View, authors: Collection[str], database: sqlite3.Connection) -> RecordStore:
