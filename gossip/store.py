@@ -9,6 +9,8 @@ import logging
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice, repeat
 
 from gossip.identity import Identity, id_of, key_of
 from gossip.record import MAX_PAYLOAD, MAX_SLOT_NAME, MAX_VERSION, Record, Slot
@@ -17,6 +19,7 @@ from gossip.summary import Summary
 logger = logging.getLogger(__name__)
 
 MAX_SLOTS = 4096
+_BATCH = 1024
 
 _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS records (
@@ -34,6 +37,16 @@ def read_records(database: sqlite3.Connection) -> Iterator[Record]:
     for row in database.execute(f"{_SELECT} ORDER BY author, slot"):
         if tuple(map(type, row)) == (str, str, str, int, bytes, bytes):
             yield Record(*row)
+
+
+def _authenticate(records: list[Record], threads: int) -> list[bool]:
+    """Checking a signature releases the GIL, and is much of the work of reading a large store."""
+    if threads == 1:
+        return [record.is_authentic() for record in records]
+    size = -(-len(records) // threads)
+    parts = [records[start : start + size] for start in range(0, len(records), size)]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(chain.from_iterable(pool.map(_authenticate, parts, repeat(1))))
 
 
 class RecordStore:
@@ -101,9 +114,9 @@ class RecordStore:
         """Whether an author is within the cap. Once out, it never gets back in."""
         return len(self.summary) < self.max_authors or key_of(author).hex() <= self.summary.highest
 
-    def add(self, records: Iterable[Record]) -> list[Record]:
+    def add(self, records: Iterable[Record], *, threads: int = 1) -> list[Record]:
         """Keep the records that are valid and newer, and count the invalid ones in `dropped`."""
-        return self._commit(filter(self._is_welcome, records))
+        return self._commit(self._welcome(records, threads))
 
     def write(
         self, identity: Identity, payloads: Mapping[str, bytes], *, after: int = 0
@@ -148,16 +161,24 @@ class RecordStore:
             raise ValueError(f"{len(payload)} bytes are too many for the slot {name!r}")
         slot.check(payload)
 
-    def _is_welcome(self, record: Record) -> bool:
+    def _welcome(self, records: Iterable[Record], threads: int) -> Iterator[Record]:
         """The cheap tests come first: most records offered are already held."""
+        wanted = filter(self._is_wanted, records)
+        while batch := list(islice(wanted, _BATCH)):
+            for record, is_authentic in zip(batch, _authenticate(batch, threads), strict=True):
+                if not is_authentic:
+                    self.dropped["bad signature"] += 1
+                # An earlier record of the batch may have outdated this one.
+                elif self._is_wanted(record) and self._has_valid_payload(record):
+                    yield record
+
+    def _is_wanted(self, record: Record) -> bool:
         if fault := self._fault_of_form(record):
             self.dropped[fault] += 1
             return False
-        if not self.admits(record.author) or not self._is_newer(record):
-            return False
-        if not record.is_authentic():
-            self.dropped["bad signature"] += 1
-            return False
+        return self.admits(record.author) and self._is_newer(record)
+
+    def _has_valid_payload(self, record: Record) -> bool:
         try:
             self._check_payload(record.slot, record.payload)
         except ValueError:

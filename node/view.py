@@ -13,7 +13,7 @@ from node.domains import domain_of
 from node.errors import UserError
 from node.experiment import Experiment
 from node.folder import open_folder, read_folder
-from node.options import Reach
+from node.options import Reach, usable_cores
 from node.progress import open_store
 
 
@@ -45,7 +45,7 @@ async def view_folders(paths: Sequence[Path]) -> AsyncIterator[View]:
 
         async def refresh() -> None:
             for _, database in folders:
-                store.add(read_records(database))
+                store.add(read_records(database), threads=_threads())
 
         blobs = LocalBlobs(scratch)
         for _, database in folders:
@@ -89,5 +89,10 @@ def scratch_database() -> sqlite3.Connection:
 
 def without(view: View, authors: Collection[str], database: sqlite3.Connection) -> RecordStore:
     store = open_store(database, view.experiment, view.domain)
-    store.add(record for record in view.store.records() if record.author not in authors)
+    kept = (record for record in view.store.records() if record.author not in authors)
+    store.add(kept, threads=_threads())
     return store
+
+
+def _threads() -> int:
+    return min(usable_cores(), 8)

@@ -69,6 +69,15 @@ def test_a_bad_record_is_dropped_and_counted(bad, cause):
     assert store.dropped == {cause: 1}
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_threads_match_each_signature_with_its_record(threads):
+    good = [record(author=number) for number in range(4)]
+    forged = [replace(each, version=9) for each in good[:3]]
+    store = new_store()
+    assert store.add([forged[0], *good[:3], *forged[1:], good[3]], threads=threads) == good
+    assert store.dropped == {"bad signature": 3}
+
+
 def test_what_is_held_or_outdated_is_not_checked_again():
     checked = []
     store = new_store(slots={"slot/0": Slot(10, checked.append)})
