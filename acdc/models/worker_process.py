@@ -1,26 +1,12 @@
-"""The far end of a `Worker`: runs the node's calls, and exits when the node does.
-
-Calls and results are pickled, but only ever cross the pipes between a node and its own child.
-"""
+"""The far end of a `Worker`: runs the node's calls, and exits when the node does."""
 
 import os
-import pickle
 import queue
 import sys
 import threading
-import traceback
 from typing import BinaryIO
 
-from acdc.models.errors import ModelError, UnavailableError
-from operators.tensors import CheckpointError, MergeError
-
-LENGTH_BYTES = 8
-_EXPECTED = (ModelError, UnavailableError, CheckpointError, MergeError, OSError)
-
-
-def frame(value: object) -> bytes:
-    data = pickle.dumps(value)
-    return len(data).to_bytes(LENGTH_BYTES, "little") + data
+from acdc.models.worker_messages import LENGTH_BYTES, answer
 
 
 def serve() -> None:
@@ -30,7 +16,7 @@ def serve() -> None:
     calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_calls, args=(sys.stdin.buffer, calls), daemon=True).start()
     while True:
-        results.write(frame(_outcome(calls.get())))
+        results.write(answer(calls.get()))
         results.flush()
 
 
@@ -39,15 +25,3 @@ def _read_calls(pipe: BinaryIO, calls: queue.SimpleQueue[bytes]) -> None:
         calls.put(pipe.read(int.from_bytes(length, "little")))
     # The pipe closes however the node ends, even by kill -9, and on every platform.
     os._exit(0)
-
-
-def _outcome(call: bytes) -> tuple[object, Exception | None]:
-    try:
-        function, arguments = pickle.loads(call)
-        return function(*arguments), None
-    except _EXPECTED as error:
-        return None, error
-    except Exception as error:  # noqa: BLE001 (the supervisor: the node raises it again)
-        if isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__:
-            return None, ModelError("A worker ran out of memory. Use fewer workers at once.")
-        return None, RuntimeError(f"A worker failed:\n{traceback.format_exc()}")

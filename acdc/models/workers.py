@@ -1,7 +1,6 @@
 """The processes in which a node merges and runs models."""
 
 import os
-import pickle
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -12,7 +11,7 @@ from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from acdc.models.errors import ModelError
-from acdc.models.worker_process import LENGTH_BYTES, frame
+from acdc.models.worker_messages import LENGTH_BYTES, read_answer, write_call
 from backends.child import child_environment
 
 Result = TypeVar("Result")
@@ -39,9 +38,9 @@ class Worker:
     async def call(
         self, function: Callable[[*Arguments], Result], *arguments: *Arguments
     ) -> Result:
-        """Run a module-level function. Cancelling kills the process at once."""
+        """Run an annotated, module-level function. Cancelling kills the process at once."""
         try:
-            result, error = await self._exchange(frame((function, arguments)))
+            answer = await self._exchange(write_call(function, arguments))
         except (anyio.IncompleteRead, anyio.BrokenResourceError):
             await self.stop()
             raise ModelError(
@@ -50,9 +49,7 @@ class Worker:
         except BaseException:
             await self.stop()
             raise
-        if error:
-            raise error
-        return cast(Result, result)
+        return cast(Result, read_answer(function, answer))
 
     async def stop(self) -> None:
         process, self._process = self._process, None
@@ -62,7 +59,7 @@ class Worker:
             with anyio.CancelScope(shield=True):
                 await process.aclose()
 
-    async def _exchange(self, call: bytes) -> tuple[object, Exception | None]:
+    async def _exchange(self, call: bytes) -> bytes:
         if self._process is None or self._process.returncode is not None:
             await self.stop()
             path = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
@@ -76,8 +73,7 @@ class Worker:
         await self._process.stdin.send(call)
         results = BufferedByteReceiveStream(self._process.stdout)
         length = int.from_bytes(await results.receive_exactly(LENGTH_BYTES), "little")
-        result, error = pickle.loads(await results.receive_exactly(length))
-        return result, error
+        return await results.receive_exactly(length)
 
 
 class Workers:

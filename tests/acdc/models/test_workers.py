@@ -1,7 +1,9 @@
+import errno
 import os
 import signal
 import time
 from collections import Counter
+from pathlib import Path
 
 import anyio
 import psutil
@@ -13,12 +15,12 @@ from operators.tensors import MergeError
 pytestmark = pytest.mark.anyio
 
 
-def place():
+def place() -> tuple[int, str, str]:
     print("noise on standard output")
     return os.getpid(), os.environ["CUDA_VISIBLE_DEVICES"], os.environ["OMP_NUM_THREADS"]
 
 
-def meet(folder, count):
+def meet(folder: Path, count: int) -> tuple[int, str, str]:
     """Returns only if `count` calls run at once."""
     (folder / str(os.getpid())).touch()
     while len(list(folder.iterdir())) < count:
@@ -26,8 +28,21 @@ def meet(folder, count):
     return place()
 
 
-def fail(error):
-    raise error
+def fail(kind):
+    raise {
+        "merge": MergeError("not finite"),
+        "memory": MemoryError(),
+        "disk": OSError(errno.ENOSPC, "No space left", "weights"),
+        "bug": KeyError("a bug"),
+    }[kind]
+
+
+def sleep(seconds):
+    time.sleep(seconds)
+
+
+def long_text(length):
+    return "x" * length
 
 
 def die():
@@ -83,7 +98,7 @@ async def test_a_limit_leaves_the_other_workers_unstarted():
 async def test_cancelling_kills_the_process_and_the_next_call_gets_another(workers):
     pid, _, _ = await workers.run(place)
     with anyio.move_on_after(0.05):
-        await workers.run(time.sleep, 1000)
+        await workers.run(sleep, 1000)
     assert not psutil.pid_exists(pid)
     assert (await workers.run(place))[0] != pid
 
@@ -91,16 +106,17 @@ async def test_cancelling_kills_the_process_and_the_next_call_gets_another(worke
 @pytest.mark.parametrize(
     ("call", "error", "text"),
     [
-        ((fail, MergeError("not finite")), MergeError, "not finite"),
-        ((fail, MemoryError()), ModelError, "ran out of memory"),
-        ((fail, KeyError("a bug")), RuntimeError, "in fail"),
+        ((fail, "merge"), MergeError, "not finite"),
+        ((fail, "memory"), ModelError, "ran out of memory"),
+        ((fail, "disk"), OSError, r"Errno 28\] No space left: 'weights'"),
+        ((fail, "bug"), RuntimeError, "in fail"),
         ((die,), ModelError, "lack of memory"),
     ],
 )
 async def test_a_failure_reaches_the_caller_and_the_worker_goes_on(workers, call, error, text):
     with pytest.raises(error, match=text):
         await workers.run(*call)
-    assert await workers.run(bytes, 3_000_000) == bytes(3_000_000)
+    assert await workers.run(long_text, 3_000_000) == "x" * 3_000_000
 
 
 @pytest.mark.parametrize("options", [(0,), (1, [0], 0), (1, [0, 0])])
