@@ -6,6 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgpack
+
 from corewar.redqueen.arena import Arena
 from corewar.redqueen.payloads import ARCHIVE, PANEL, Candidate, Entry, PanelClaim, Snapshot
 from gossip import RecordStore, pack
@@ -74,8 +76,11 @@ def verify(store: RecordStore, arena: Arena, cache: sqlite3.Connection) -> Verif
 def _claims_by_cell(store: RecordStore) -> dict[int, list[Elite[None]]]:
     claims = defaultdict(list)
     for record in store.records(PANEL):
-        claim, cell = PanelClaim.decode(record.payload), int(record.slot.removeprefix(PANEL))
-        claims[cell].append(Elite(cell, claim.fitness, claim.candidate.id, None, record.author))
+        # The store has validated it, and doing so again is slow with tens of thousands.
+        claim = msgpack.unpackb(record.payload, strict_map_key=False)
+        cell = int(record.slot.removeprefix(PANEL))
+        warrior_id = hashlib.sha256(claim["candidate"]["code"]).hexdigest()
+        claims[cell].append(Elite(cell, float(claim["fitness"]), warrior_id, None, record.author))
     return claims
 
 
