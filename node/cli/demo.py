@@ -52,7 +52,10 @@ def demo(
     as_json: arguments.Json = False,
 ) -> None:
     """Run a small network of node processes on this machine, and show the merged archive."""
+    from anyio import to_thread
+
     from corewar.genetic import STYLES
+    from corewar.mars import warm_up
     from node.aggregate import aggregate
     from node.demo import run_network
     from node.options import usable_cores
@@ -82,6 +85,9 @@ def demo(
     common = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
 
     async def command() -> None:
+        if chosen.schema.corewar:
+            # Here the user sees why a first run pauses, which the nodes would only tell their logs.
+            await to_thread.run_sync(warm_up, abandon_on_cancel=True)
         logger.info("Starting %d nodes in %s, on loopback only.", nodes, folder)
         if not llm_nodes:
             logger.info("They use the genetic operator, which is no LLM. `--backend auto` is one.")
