@@ -20,7 +20,7 @@ from gossip import Identity
 from node.domains import domain_of, new_experiment
 from node.folder import open_folder
 from node.progress import open_store
-from tests.support.nodes import nodes_in
+from tests.support.nodes import aggregate, nodes_in
 from tests.support.scripted import Say, scripted_server
 
 IN_FLIGHT = 8
@@ -68,27 +68,29 @@ def rate(rounds, workers, *, with_slow_peer):
         found_with_full_pool(Path(scratch) / "fast", experiment)
         fast = start("fast", "--backend", quick.spec(concurrency=IN_FLIGHT), "--workers", workers)
         if with_slow_peer:
-            # Short rounds, so that its champions really arrive during the run.
+            # Short rounds, so that it publishes several champions during the run.
             backend = slow.spec(concurrency=IN_FLIGHT)
             start("slow", "--peer", fast.address, "--backend", backend, "--calls", IN_FLIGHT)
         fast.wait_until(lambda: fast.progress()["rounds"] >= 1)
         started = time.monotonic()
         fast.wait_until(lambda: fast.progress()["rounds"] > rounds, patience=3600)
         seconds = time.monotonic() - started
-        received = fast.progress()["counts"]["received"]
-    return rounds * experiment.schema.corewar.calls / seconds, received
+        if with_slow_peer:
+            at_work = [node for node in aggregate(fast.folder)["nodes"] if node["rounds"]]
+            assert len(at_work) == 2, "no round of the slow peer reached the fast one"
+    return rounds * experiment.schema.corewar.calls / seconds
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     options = parser.parse_args()
     warm_up()
-    alone, received = rate(options.rounds, options.workers, with_slow_peer=False)
-    print(f"alone: {alone:.2f} calls/s, {alone / IDEAL:.1%} of the ideal; {received} arrivals")
-    beside, received = rate(options.rounds, options.workers, with_slow_peer=True)
-    print(f"slow peer: {beside:.2f} calls/s, {beside / alone:.1%} of alone; {received} arrivals")
+    alone = rate(options.rounds, options.workers, with_slow_peer=False)
+    print(f"alone: {alone:.2f} calls/s, {alone / IDEAL:.1%} of the ideal")
+    beside = rate(options.rounds, options.workers, with_slow_peer=True)
+    print(f"slow peer: {beside:.2f} calls/s, {beside / alone:.1%} of alone")
 
 
 if __name__ == "__main__":
