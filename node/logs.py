@@ -65,4 +65,6 @@ def live_line() -> Iterator[Callable[[str], None] | None]:
     with Live(
         console=console, auto_refresh=False, transient=True, redirect_stdout=to_screen
     ) as live:
-        yield lambda line: live.update(Text(plain(line), "cyan", no_wrap=False), refresh=True)
+        yield lambda line: live.update(
+            Text(plain(line), "cyan", no_wrap=False, overflow="fold"), refresh=True
+        )
