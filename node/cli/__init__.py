@@ -1,7 +1,6 @@
 """The command line. Commands import what they need when run, so that `--help` is quick."""
 
 import errno
-import gc
 import sqlite3
 import sys
 from importlib.metadata import version
@@ -42,8 +41,6 @@ def _start(
 
 
 def main() -> None:
-    # At the default, imports and reading a large store set off needless collections.
-    gc.set_threshold(50_000)
     try:
         sys.exit(app(prog_name="acdc-node", standalone_mode=False))
     except Exception as error:

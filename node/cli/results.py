@@ -1,5 +1,6 @@
 """`aggregate` and `export`."""
 
+import gc
 import json
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
@@ -41,6 +42,8 @@ def aggregate(
 
     from node.aggregate import aggregate
 
+    # At the default, reading a large store sets off collections that find nothing.
+    gc.set_threshold(50_000)
     source = _view(folders, peer, secret_file, folder)
 
     async def command() -> None:
