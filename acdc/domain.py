@@ -13,7 +13,8 @@ from acdc.settings import Settings
 from gossip import Blobs, RecordStore, Slot
 
 if TYPE_CHECKING:
-    from acdc.evolution.evolver import Evolver, Resources
+    from acdc.coevolution.evolver import Evolver
+    from qd.search.resources import Resources
 
 
 class Acdc:
@@ -26,7 +27,7 @@ class Acdc:
 
     def evolve(self, resources: "Resources") -> AbstractAsyncContextManager["Evolver | None"]:
         # Every command imports this module, and only `join` needs all that evolution does.
-        from acdc.evolution.evolver import open_evolver
+        from acdc.coevolution.evolver import open_evolver
 
         return open_evolver(self.settings, self._options, resources)
 

@@ -1,2 +1,5 @@
-class AcdcError(Exception):
+from common.errors import UserError
+
+
+class AcdcError(UserError):
     """The user must act. The message gives the cause and the remedy."""

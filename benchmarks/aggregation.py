@@ -35,10 +35,10 @@ from corewar.redqueen.settings import ENGINE, Settings, preset
 from corewar.warrior import Warrior
 from gossip import Identity, read_records
 from gossip.blobs import LocalBlobs
-from node.domains import domain_of
-from node.experiment import Experiment
-from node.folder import DATABASE, open_folder, read_folder
-from node.progress import ACTIVE, HISTORY_POINTS, PROGRESS, Point, Progress, open_store
+from node.domains.registry import domain_of
+from node.run.progress import ACTIVE, HISTORY_POINTS, PROGRESS, Point, Progress, open_store
+from node.storage.experiment import Experiment
+from node.storage.folder import DATABASE, open_folder, read_folder
 from qd import Elite
 from tests.support.nodes import acdc_node, nodes_in
 

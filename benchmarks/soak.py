@@ -18,7 +18,7 @@ from typing import NamedTuple
 import psutil
 
 from corewar.mars import warm_up
-from node.folder import DATABASE
+from node.storage.folder import DATABASE
 from tests.support.nodes import Node, nodes_in
 
 SAMPLE_SECONDS = 5

@@ -17,9 +17,9 @@ from corewar import assemble
 from corewar.mars import warm_up
 from corewar.redqueen.payloads import Candidate, Champion
 from gossip import Identity
-from node.domains import domain_of, new_experiment
-from node.folder import open_folder
-from node.progress import open_store
+from node.domains.registry import domain_of, new_experiment
+from node.run.progress import open_store
+from node.storage.folder import open_folder
 from tests.support.nodes import aggregate, nodes_in
 from tests.support.scripted import Say, scripted_server
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-_OURS = ("node", "corewar", "acdc", "operators", "gossip", "backends", "sandbox")
+_OURS = ("node", "corewar", "acdc", "operators", "qd", "gossip", "backends", "sandbox", "common")
 _STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
 
 console = Console(stderr=True, soft_wrap=True)

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from acdc import skills
 from acdc.benchmarks import Benchmark, open_benchmark
+from acdc.coevolution.evolver import choose_sandbox
 from acdc.errors import AcdcError
 from acdc.evaluation.answering import open_answerer
 from acdc.evaluation.archive import Archive, Scores
@@ -24,7 +25,6 @@ from acdc.evaluation.session import Session
 from acdc.evaluation.summary import Method, Pick, Preselection, Summary
 from acdc.evaluation.teams import Team, line_up
 from acdc.evaluation.verification import describe
-from acdc.evolution.evolver import choose_sandbox
 from acdc.reported import Reported
 from acdc.tasks import Grader
 from backends import Spec, open_backend

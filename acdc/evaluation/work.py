@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import anyio.lowlevel
 
-from acdc.evolution.concurrency import task_group
+from acdc.coevolution.concurrency import task_group
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -19,9 +19,9 @@ from acdc.tasks import Task
 from acdc.tasks.folder import write_folder
 from benchmarks.specialists import design
 from benchmarks.specialists.questions import SKILLS, Question
-from node.experiment import Experiment
-from node.files import write_atomically
-from node.loopback import node_folder, run_network
+from common.files import write_atomically
+from node.run.loopback import node_folder, run_network
+from node.storage.experiment import Experiment
 
 logger = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from corewar.genetic import DEFAULT_STYLE
 from corewar.mars import warm_up
 from corewar.redqueen import merged, payloads
 from corewar.redqueen.attempt import Operator
-from corewar.redqueen.evolver import RedQueen, Resources
+from corewar.redqueen.evolver import RedQueen
 from corewar.redqueen.export import write_warriors
 from corewar.redqueen.genetic_operator import GeneticOperator
 from corewar.redqueen.llm_operator import LlmOperator
@@ -23,6 +23,7 @@ from corewar.redqueen.settings import AXES, Settings
 from corewar.redqueen.workers import Workers
 from gossip import Blobs, RecordStore, Slot
 from qd import Elite, coverage, qd_score
+from qd.search.resources import Resources
 
 logger = logging.getLogger(__name__)
 

@@ -6,15 +6,13 @@ every elite's fitness is against the committed pool.
 
 import hashlib
 import logging
-import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Protocol
 
 import anyio
 
-from backends import BudgetError, Ledger, Spec
+from backends import BudgetError
 from corewar.redqueen.attempt import DUPLICATE, Attempt, Operator, Request
 from corewar.redqueen.calls import Calls
 from corewar.redqueen.genetic_operator import GeneticOperator
@@ -25,34 +23,13 @@ from corewar.redqueen.pool import choose_champions
 from corewar.redqueen.scorer import Scored, Scorer
 from corewar.redqueen.workers import Workers
 from corewar.warrior import Warrior
-from gossip import RecordStore
 from qd import Archive, Elite, Insertion, coverage, qd_score
+from qd.search.resources import Resources
 
 logger = logging.getLogger(__name__)
 
 BARREN_CALLS = 25  # in a row without a new warrior, before the user is told
 _POLISH_POLL_SECONDS = 0.05
-
-
-class Resources(Protocol):
-    @property
-    def author(self) -> str: ...
-    @property
-    def database(self) -> sqlite3.Connection: ...
-    @property
-    def store(self) -> RecordStore: ...
-    @property
-    def ledger(self) -> Ledger: ...
-    @property
-    def backend(self) -> Spec: ...
-    @property
-    def seed(self) -> int: ...
-    @property
-    def workers(self) -> int: ...
-    @property
-    def rounds(self) -> int | None: ...
-    @property
-    def calls(self) -> int | None: ...
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ from typing import Annotated
 
 import typer
 
-from node.cli import compare, demo, doctor, evaluate, join, redcode, results
+from common.errors import UserError
+from node.cli import compare, demo, doctor, join, results
 from node.cli.help import Command, Group
-from node.errors import UserError
+from node.domains.acdc import commands as evaluate
+from node.domains.corewar import commands as redcode
 from node.logs import report_error, start_logging
 
 app = typer.Typer(

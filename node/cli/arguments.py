@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from node.errors import UserError
+from common.errors import UserError
 
 if TYPE_CHECKING:
     from backends import Spec

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console, RenderableType
 
+from common.errors import UserError
 from node.cli import arguments
 from node.cli.arguments import option
 from node.cli.running import run
-from node.errors import UserError
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def compare(
     from node.compare.plan import name_contenders, read_kinds
     from node.compare.tables import flat_tables
     from node.compare.terminal import render_estimate, render_results
-    from node.tracking import track
+    from node.run.tracking import track
 
     plan = settle_plan(
         folder,

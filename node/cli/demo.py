@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from common.errors import UserError
 from node.cli import arguments
 from node.cli.arguments import CAPS, Preset
 from node.cli.running import run
-from node.errors import UserError
 
 if TYPE_CHECKING:
-    from node.experiment import Experiment
+    from node.storage.experiment import Experiment
 
 logger = logging.getLogger(__name__)
 
@@ -61,11 +61,11 @@ def demo(
     from backends.local.cores import usable_cores
     from corewar.genetic import STYLES
     from corewar.mars import warm_up
-    from node.aggregator import look_once
-    from node.loopback import run_network
+    from node.aggregate.view import view_folders
+    from node.aggregate.watch import look_once
     from node.render.terminal import Terminal
     from node.report.document import Files
-    from node.view import view_folders
+    from node.run.loopback import run_network
 
     if rounds and minutes:
         raise UserError("Give --rounds or --minutes, not both.")
@@ -116,8 +116,8 @@ def demo(
 
 def _cost_caps(folder: Path, llm_nodes: list[int], max_cost: float | None) -> dict[int, float]:
     """By a node's place. Earlier runs in the folder may have had other nodes."""
-    from node.loopback import node_folder
-    from node.spending import any_has_cost_cap, share_evenly
+    from node.run.loopback import node_folder
+    from node.storage.spending import any_has_cost_cap, share_evenly
 
     earlier = sorted(folder.glob("node-*"))
     if max_cost is not None:
@@ -134,9 +134,9 @@ def _unused_folder() -> Path:
 
 
 def _experiment(folder: Path, preset: Preset | None, file: Path | None) -> "Experiment":
-    from node.domains import new_experiment
-    from node.experiment import Experiment
-    from node.folder import DATABASE, EXPERIMENT
+    from node.domains.registry import new_experiment
+    from node.storage.experiment import Experiment
+    from node.storage.folder import DATABASE, EXPERIMENT
 
     if preset and file:
         raise UserError("Give --preset or --experiment, not both.")

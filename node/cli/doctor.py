@@ -21,7 +21,7 @@ def doctor(
     ] = None,
 ) -> None:
     """Check the install, a backend, the sandbox and a peer, and say how to mend each."""
-    from node.doctor import examine
+    from node.run.doctor import examine
 
     spec = arguments.read_backend(backend) if backend else None
     peers, secret = arguments.read_addresses(peer), arguments.read_secret(secret_file)

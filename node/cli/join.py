@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
+from common.errors import UserError
 from node.cli import arguments
 from node.cli.arguments import ACDC, CAPS, MONITORING, NETWORK, Preset, option
 from node.cli.running import run
-from node.errors import UserError
 from node.logs import start_logging
 
 
@@ -35,8 +35,8 @@ def init(
     ] = None,
 ) -> None:
     """Write an experiment file, to edit and then found a network with."""
-    from node.domains import new_experiment
-    from node.experiment_file import write_experiment
+    from node.domains.registry import new_experiment
+    from node.storage.experiment_file import write_experiment
 
     if file.exists():
         raise UserError(f"{file} exists, and a network may depend on it. Choose another name.")
@@ -141,7 +141,7 @@ def join(
     """Run a node. With --peer it joins that peer's network; without, it founds one."""
     start_logging(as_json=log_format is LogFormat.JSON)
     from acdc.options import Options
-    from node.options import Caps, DomainOptions, JoinOptions, Reach
+    from node.run.options import Caps, DomainOptions, JoinOptions, Reach
 
     allowance = arguments.read_allowance(workers, max_disk, max_memory)
     spec = allowance.backend(backend)
@@ -191,6 +191,6 @@ def join(
         wandb=wandb,
         parent=parent,
     )
-    from node import runtime
+    from node.run import runtime
 
     run(partial(runtime.join, options), until_stopped=True)

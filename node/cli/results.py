@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from common.errors import UserError
 from node.cli import arguments
 from node.cli.running import run
 from node.cli.views import Folders, open_view
-from node.errors import UserError
 
 if TYPE_CHECKING:
-    from node.aggregator import Look
+    from node.aggregate.watch import Look
 
 logger = logging.getLogger(__name__)
 
@@ -51,8 +51,8 @@ def aggregate(
     """Merge a network's archives into one QD score and coverage, and report on it."""
     from anyio import get_cancelled_exc_class
 
-    from node.aggregator import Aggregator
-    from node.history import open_history
+    from node.aggregate.history import open_history
+    from node.aggregate.watch import Aggregator
     from node.render.terminal import Terminal
     from node.report.document import Files
 

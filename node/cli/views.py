@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from common.errors import UserError
 from node.cli import arguments
-from node.errors import UserError
 
 if TYPE_CHECKING:
-    from node.view import View
+    from node.aggregate.view import View
 
 Folders = Annotated[
     list[Path] | None, typer.Argument(metavar="[DIR]...", help="Nodes' folders, running or not.")
@@ -26,8 +26,8 @@ def open_view(
     patient: bool = False,
 ) -> AbstractAsyncContextManager["View"]:
     """`keep` is a folder for replays and for what peers send. For `patient`, see `view_peers`."""
-    from node.options import Reach
-    from node.view import view_folders, view_peers
+    from node.aggregate.view import view_folders, view_peers
+    from node.run.options import Reach
 
     if bool(folders) == bool(peers):
         raise UserError("Name either nodes' folders or a --peer, and not both.")

@@ -19,7 +19,7 @@ from node.compare.runner import Runner, wait_for_orphans
 from node.compare.standing import Standing, is_finished, standings_of, total_spent
 from node.compare.statistics import CONFIDENCE
 from node.compare.summary import Json, name_run, summarise
-from node.tracking import Tracker
+from node.run.tracking import Tracker
 
 logger = logging.getLogger(__name__)
 

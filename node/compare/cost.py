@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from backends.interface import DEFAULT_MAX_TOKENS, THINKING_TOKENS
 from backends.prices import estimate_cost
+from common.errors import UserError
 from node.compare.plan import Contender, Plan, Run
 from node.compare.standing import Standing
-from node.errors import UserError
 
 # Guesses: Redcode makes short tokens, and a reply is a warrior with some words about it.
 _BYTES_PER_TOKEN = 3

@@ -10,13 +10,13 @@ from pathlib import Path
 import filelock
 from pydantic import BaseModel, ConfigDict, Field
 
+from common.errors import UserError
+from common.files import write_atomically
 from node.compare.plan import Contender, Kind, Plan, settings_of
-from node.domains import new_experiment
-from node.errors import UserError
-from node.experiment import Experiment
-from node.experiment_file import write_experiment
-from node.files import write_atomically
-from node.folder import DATABASE, EXPERIMENT
+from node.domains.registry import new_experiment
+from node.storage.experiment import Experiment
+from node.storage.experiment_file import write_experiment
+from node.storage.folder import DATABASE, EXPERIMENT
 
 logger = logging.getLogger(__name__)
 

@@ -12,6 +12,7 @@ from typing import Self
 import anyio
 
 from backends.local.cores import usable_cores
+from common.errors import UserError
 from corewar import RedcodeError, Rules
 from corewar.assembler import Entry
 from corewar.files import read_set
@@ -20,7 +21,6 @@ from corewar.redqueen.payloads import Candidate
 from corewar.redqueen.settings import Settings
 from corewar.redqueen.workers import Workers
 from corewar.warrior import Warrior
-from node.errors import UserError
 
 logger = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ from statistics import fmean
 from corewar.generality import Generality
 from corewar.redqueen.attempt import DUPLICATE, LOST
 from corewar.redqueen.journal import Journal
-from node.aggregate import aggregate
+from node.aggregate.summary import aggregate
+from node.aggregate.view import view_folders
 from node.compare.held_out import HeldOut
 from node.compare.plan import Member, Plan, Run
 from node.compare.runner import RESUMED
 from node.compare.standing import own_progress
-from node.spending import copy_of
-from node.view import view_folders
+from node.storage.spending import copy_of
 from qd import Insertion
 
 MERGES = ("reported", "verified")

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
+from common.files import csv_text, write_atomically
 from node.compare.plots import FORMATS, NAMES, draw_plots
 from node.compare.summary import Json
 from node.compare.tables import flat_tables
-from node.files import csv_text, write_atomically
 
 RESULTS = "results"
 

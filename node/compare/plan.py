@@ -8,12 +8,12 @@ from enum import StrEnum
 from pathlib import Path
 
 from backends import Spec
+from common.errors import UserError
 from corewar.genetic import DEFAULT_STYLE
 from corewar.redqueen.settings import Settings
 from gossip import Identity
-from node.errors import UserError
-from node.experiment import Experiment
-from node.loopback import node_folder
+from node.run.loopback import node_folder
+from node.storage.experiment import Experiment
 
 
 class Kind(StrEnum):

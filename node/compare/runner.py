@@ -12,13 +12,13 @@ import anyio
 import filelock
 
 from backends.local.cores import usable_cores
+from common.errors import UserError
+from common.files import write_atomically
 from node.compare.cost import Prices, calls_left, share_money
 from node.compare.plan import Member, Plan, Run
 from node.compare.standing import Standing, node_folders, standings_of, total_spent
-from node.errors import UserError
-from node.files import write_atomically
-from node.folder import KEY, has_joined
-from node.loopback import run_network
+from node.run.loopback import run_network
+from node.storage.folder import KEY, has_joined
 
 logger = logging.getLogger(__name__)
 

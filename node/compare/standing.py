@@ -7,9 +7,9 @@ from pathlib import Path
 from backends import Ledger
 from gossip import read_records
 from node.compare.plan import Member, Plan, Run
-from node.folder import DATABASE, has_joined
-from node.progress import PROGRESS, Progress
-from node.spending import copy_of, spent_in
+from node.run.progress import PROGRESS, Progress
+from node.storage.folder import DATABASE, has_joined
+from node.storage.spending import copy_of, spent_in
 
 
 @dataclass(frozen=True)

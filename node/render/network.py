@@ -10,9 +10,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from node.aggregator import Look
-from node.liveness import STATES
-from node.render import acdc, corewar
+from node.aggregate.liveness import STATES
+from node.aggregate.watch import Look
+from node.domains.acdc import terminal as acdc
+from node.domains.search import terminal as corewar
 from node.render.names import short_id
 
 _MAX_ROWS = 40

@@ -4,7 +4,7 @@ import json
 
 from rich.console import Console
 
-from node.aggregator import Look
+from node.aggregate.watch import Look
 from node.render.network import render
 
 

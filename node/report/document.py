@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from node.aggregator import Look
-from node.files import write_atomically
-from node.history import to_csv
+from common.files import write_atomically
+from node.aggregate.history import to_csv
+from node.aggregate.watch import Look
 from node.report import network
 from node.report.page import render_page
 from node.report.section import sections_of
@@ -31,10 +31,10 @@ def render_report(look: Look, *, live: bool = False) -> str:
     summary = look.summary
     domain = sections_of(summary["domain"])
     return render_page(
-        "report.html",
+        "report/report.html",
         f"{summary['name']} · acdc-node",
         report_data(look),
-        scripts=[*network.SCRIPTS, *domain.SCRIPTS, *["network/live.js"] * live],
+        scripts=[*network.SCRIPTS, *domain.SCRIPTS, *["report/network/live.js"] * live],
         styles=[*network.STYLES, *domain.STYLES],
         live=live,
         name=summary["name"],

@@ -15,8 +15,13 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-_FOLDER = Path(__file__).parent
-_FRAME_SCRIPTS = ("frame/elements.js", "frame/theme.js", "frame/names.js", "frame/table.js")
+_FOLDER = Path(__file__).parents[1]
+_FRAME_SCRIPTS = (
+    "report/frame/elements.js",
+    "report/frame/theme.js",
+    "report/frame/names.js",
+    "report/frame/table.js",
+)
 _PLOTLY = "plotly/package_data/plotly.min.js"
 
 _templates = Environment(
@@ -40,7 +45,12 @@ def render_page(
     **context: Any,
 ) -> str:
     """`charts` adds Plotly, which is nearly 5 MB. A `live` page may ask its own server for data."""
-    names = [*_FRAME_SCRIPTS, *["frame/chart.js"] * charts, *scripts, "frame/start.js"]
+    names = [
+        *_FRAME_SCRIPTS,
+        *["report/frame/chart.js"] * charts,
+        *scripts,
+        "report/frame/start.js",
+    ]
     sources = [*([_plotly()] if charts else []), *map(_asset, names)]
     policy = {
         "default-src": "'none'",
@@ -54,7 +64,7 @@ def render_page(
     return _templates.get_template(template).render(
         title=title,
         policy="; ".join(f"{name} {allowed}" for name, allowed in policy.items()),
-        styles=[_asset(name) for name in ("frame/style.css", *styles)],
+        styles=[_asset(name) for name in ("report/frame/style.css", *styles)],
         scripts=sources,
         # Without a "<", nothing in it can end the element that holds it.
         data=to_json(data).replace("<", "\\u003c"),

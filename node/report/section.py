@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-from node.view import View
+from node.aggregate.view import View
 
 
 @dataclass(frozen=True)
@@ -73,4 +73,4 @@ class Sections(Protocol):
 
 
 def sections_of(domain: str) -> Sections:
-    return cast(Sections, import_module(f"node.report.{domain}"))
+    return cast(Sections, import_module(f"node.domains.{domain}.report"))

@@ -15,9 +15,9 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import urlsplit
 
-from node.aggregator import Look
-from node.errors import UserError
-from node.history import to_csv
+from common.errors import UserError
+from node.aggregate.history import to_csv
+from node.aggregate.watch import Look
 from node.report.document import render_report, report_data
 from node.report.page import to_json
 

@@ -9,14 +9,14 @@ import random
 import sqlite3
 from pathlib import Path
 
+from acdc.coevolution.breeder import Breeder
+from acdc.coevolution.consultant import Consultant
+from acdc.coevolution.curator import Curator
+from acdc.coevolution.evolver import Evolver
+from acdc.coevolution.examiner import Examiner
+from acdc.coevolution.state import State
+from acdc.coevolution.writer import Writer
 from acdc.domain import Acdc
-from acdc.evolution.breeder import Breeder
-from acdc.evolution.consultant import Consultant
-from acdc.evolution.curator import Curator
-from acdc.evolution.evolver import Evolver
-from acdc.evolution.examiner import Examiner
-from acdc.evolution.state import State
-from acdc.evolution.writer import Writer
 from acdc.models import SMOLLM2_FAMILY, Model, Recipe, UnavailableError
 from acdc.models.store import Obtained
 from acdc.models.values import Blob

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from acdc.coevolution.chronicler import Chronicler
 from acdc.domain import Acdc
-from acdc.evolution.chronicler import Chronicler
 from acdc.records import MAX_REPLY_BYTES, Arrivals, Entry, Journal, Reply, Sample, abridged
 from acdc.tasks import MAX_TASK_BYTES
 from tests.acdc.simulation import SEEDS, SimulatedNode, identity, small_settings, sum_task

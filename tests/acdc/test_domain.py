@@ -14,10 +14,10 @@ from acdc.options import Options
 from acdc.tasks import load_folder
 from backends import BudgetError, Ledger, Spec
 from gossip.blobs import LocalBlobs
-from node.domain import Resources
-from node.liveness import STALLED_SECONDS, judge, sight
-from node.progress import PROGRESS, Progress
-from node.reporter import Reporter
+from node.aggregate.liveness import STALLED_SECONDS, judge, sight
+from node.run.progress import PROGRESS, Progress
+from node.run.publisher import Reporter
+from qd.search.resources import Resources
 from tests.acdc.simulation import identity, new_store, small_settings
 from tests.acdc.tasks.helpers import verdict
 from tests.support.scripted import HANG, in_turn, scripted_server

@@ -3,7 +3,7 @@ import sqlite3
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acdc.evolution.pool import Pool
+from acdc.coevolution.pool import Pool
 from acdc.settings import PoolSettings
 from tests.acdc.simulation import sum_task
 

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from acdc.records import Pedigree, Refutation, Refutations, Sheet
 from acdc.reported import summarise
-from node.render.acdc import render
+from node.domains.acdc.terminal import render
 from tests.acdc.simulation import (
     SEEDS,
     SimulatedNode,

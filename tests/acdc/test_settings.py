@@ -127,7 +127,7 @@ def test_mistaken_options(options, remedy):
 
 def test_imports_nothing_heavy():
     heavy = {"torch", "transformers", "numba", "libp2p", "openai", "anthropic"}
-    code = f"import sys, acdc.evolution.evolver; print(sorted({heavy} & set(sys.modules)))"
+    code = f"import sys, acdc.coevolution.evolver; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 

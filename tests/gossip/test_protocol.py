@@ -8,7 +8,7 @@ from pathlib import Path
 from corewar.redqueen.payloads import Champion
 from gossip import Identity, Slot, pack, read_records
 from gossip.blobs import blob_ref
-from node.folder import DATABASE
+from node.storage.folder import DATABASE
 from tests.gossip.support import new_store
 from tests.support.nodes import aggregate, small_experiment
 from tests.support.processes import running

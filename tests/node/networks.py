@@ -4,9 +4,9 @@ from contextlib import contextmanager
 
 from gossip import Identity
 from gossip.blobs import LocalBlobs
-from node.experiment import Experiment
-from node.folder import open_folder
-from node.progress import PROGRESS, Progress, open_store
+from node.run.progress import PROGRESS, Progress, open_store
+from node.storage.experiment import Experiment
+from node.storage.folder import open_folder
 from tests.corewar.redqueen.bench import Bench
 
 

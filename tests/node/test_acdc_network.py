@@ -15,9 +15,9 @@ from acdc.models.pinning import pin_seed
 from acdc.records import Pedigree, Sheet
 from acdc.settings import Settings, preset
 from acdc.tasks import load_folder
-from node.experiment import Experiment
-from node.experiment_file import write_experiment
-from node.folder import DATABASE
+from node.storage.experiment import Experiment
+from node.storage.experiment_file import write_experiment
+from node.storage.folder import DATABASE
 from tests.node.report.conftest import look_at
 from tests.support.checkpoints import make_family
 from tests.support.llama import SMOL_360M, llama_server

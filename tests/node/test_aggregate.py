@@ -6,15 +6,15 @@ import sqlite3
 import pytest
 from rich.console import Console
 
+from common.errors import UserError
 from gossip.blobs import LocalBlobs
-from node.aggregator import Aggregator
-from node.errors import UserError
-from node.experiment import Experiment
-from node.folder import open_folder
-from node.history import open_history
-from node.progress import Progress, open_store
+from node.aggregate.history import open_history
+from node.aggregate.view import view_folders
+from node.aggregate.watch import Aggregator
 from node.render.network import render
-from node.view import view_folders
+from node.run.progress import Progress, open_store
+from node.storage.experiment import Experiment
+from node.storage.folder import open_folder
 from tests.corewar.redqueen.bench import Bench, bomber, identity, sitter
 
 pytestmark = pytest.mark.anyio

@@ -12,15 +12,15 @@ from urllib.request import ProxyHandler, build_opener
 import anyio
 import pytest
 
-from node.aggregate import aggregate
-from node.aggregator import SAMPLE_SECONDS, Aggregator
+from common.errors import UserError
+from node.aggregate.history import open_history
+from node.aggregate.summary import aggregate
+from node.aggregate.view import _snapshot, view_folders
+from node.aggregate.watch import SAMPLE_SECONDS, Aggregator
 from node.cli.results import aggregate as aggregate_command
-from node.errors import UserError
-from node.folder import DATABASE
-from node.history import open_history
 from node.render.terminal import Terminal
 from node.report.document import Files
-from node.view import _snapshot, view_folders
+from node.storage.folder import DATABASE
 from tests.node.networks import author, written_network
 from tests.support.nodes import COMMAND, small_experiment
 from tests.support.waiting import PATIENCE, wait_until

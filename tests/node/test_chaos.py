@@ -6,7 +6,7 @@ import pytest
 import trio
 import trio.testing
 
-from node.connection import greet
+from node.run.connection import greet
 from tests.support.chaos import missing, newest, storm
 from tests.support.nodes import aggregate
 from tests.support.waiting import wait_until

@@ -10,7 +10,7 @@ from rich.console import Console
 
 from acdc.evaluation.database import FILE
 from acdc.evaluation.summary import Summary
-from node.render.evaluation import render
+from node.domains.acdc.evaluation_terminal import render
 from tests.acdc.evaluation.network import BRED, shared_network, write_benchmark
 from tests.node.networks import written_network
 from tests.node.report.conftest import look_at

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common.errors import UserError
 from gossip import pack
-from node.domains import new_experiment
-from node.errors import UserError
-from node.experiment import Experiment
-from node.experiment_file import write_experiment
+from node.domains.registry import new_experiment
+from node.storage.experiment import Experiment
+from node.storage.experiment_file import write_experiment
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from node.files import csv_text, write_atomically
+from common.files import csv_text, write_atomically
 
 
 def read(text):

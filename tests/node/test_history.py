@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from node import history as module
-from node.errors import UserError
-from node.experiment import Experiment
-from node.history import COLUMNS, GAP_SECONDS, HISTORY, open_history, thinned, to_csv
-from node.liveness import Sighting
+from common.errors import UserError
+from node.aggregate import history as module
+from node.aggregate.history import COLUMNS, GAP_SECONDS, HISTORY, open_history, thinned, to_csv
+from node.aggregate.liveness import Sighting
+from node.storage.experiment import Experiment
 from tests.support.nodes import small_settings
 
 NOW = 1_800_000_000

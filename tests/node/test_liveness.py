@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backends import Ledger
-from node.liveness import STALLED_SECONDS, gone_seconds, judge, sight
-from node.progress import HEARTBEAT_SECONDS, PROGRESS, Progress, sharing_seconds
-from node.reporter import Reporter
+from node.aggregate.liveness import STALLED_SECONDS, gone_seconds, judge, sight
+from node.run.progress import HEARTBEAT_SECONDS, PROGRESS, Progress, sharing_seconds
+from node.run.publisher import Reporter
 
 NOW = 1_800_000_000
 GONE = gone_seconds(1)

@@ -4,7 +4,7 @@ import pytest
 
 from corewar.redqueen.payloads import Champion
 from gossip import read_records
-from node.folder import read_folder
+from node.storage.folder import read_folder
 from tests.support.llama import SMOL_135M, llama_server
 from tests.support.nodes import aggregate, small_experiment
 from tests.support.requirements import require_module

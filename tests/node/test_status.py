@@ -1,5 +1,5 @@
-from node.progress import Progress
-from node.status import Status
+from node.run.progress import Progress
+from node.run.status import Status
 
 
 def line(dropped):

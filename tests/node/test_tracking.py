@@ -1,6 +1,6 @@
 import socket
 
-from node.tracking import Tracker
+from node.run.tracking import Tracker
 from tests.support.nodes import acdc_node, aggregate, small_experiment
 from tests.support.scripted import Say, scripted_server
 from tests.support.tracking import logged_steps, offline, records

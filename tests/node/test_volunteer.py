@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 from gossip.payload import every_nth
-from node.progress import HISTORY_POINTS, Point
+from node.run.progress import HISTORY_POINTS, Point
 from tests.support.llama import free_port
 from tests.support.nodes import LOOPBACK, acdc_node, aggregate, small_experiment
 from tests.support.scripted import HANG, Fail, Say, in_turn, scripted_server
@@ -102,7 +102,7 @@ def test_ctrl_c_works_during_a_fault(start_node, experiment, fault):
 def test_a_node_that_is_stopped_tells_its_peers(start_node, experiment, tmp_path):
     # On a busy machine the hub may take longer to answer than a node waits.
     (tmp_path / "sitecustomize.py").write_text(
-        "from node import runtime\n"
+        "from node.run import runtime\n"
         "from node.cli import running\n"
         "runtime.PARTING_SECONDS = running.STOP_SECONDS = 120\n"
     )

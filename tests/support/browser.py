@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 import anyio
 
-from node.aggregator import look_once
+from node.aggregate.view import view_folders
+from node.aggregate.watch import look_once
 from node.report.document import Files
-from node.view import view_folders
 from tests.support.requirements import require_module, require_program
 from tests.support.waiting import PATIENCE
 

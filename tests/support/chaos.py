@@ -19,7 +19,7 @@ from contextlib import closing, contextmanager, suppress
 
 import psutil
 
-from node.folder import DATABASE
+from node.storage.folder import DATABASE
 from tests.support.namespaces import laboratory
 from tests.support.nodes import nodes_in, small_experiment
 from tests.support.requirements import ROOT

@@ -8,9 +8,9 @@ import sys
 from contextlib import contextmanager
 
 from corewar.redqueen.settings import ENGINE, Settings
-from node.experiment import Experiment
-from node.experiment_file import write_experiment
-from node.folder import KEY
+from node.storage.experiment import Experiment
+from node.storage.experiment_file import write_experiment
+from node.storage.folder import KEY
 from tests.support.waiting import PATIENCE, wait_until
 
 COMMAND = (sys.executable, "-P", "-m", "node")

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from node import liveness
-from node.aggregator import Look
-from node.history import COLUMNS, thinned
+from node.aggregate import liveness
+from node.aggregate.history import COLUMNS, thinned
+from node.aggregate.watch import Look
 from node.report.section import Arrivals, Section
 
 SCRIPTS = tuple(
-    f"network/{name}.js" for name in ("headline", "nodes", "board", "arrivals", "history")
+    f"report/network/{name}.js" for name in ("headline", "nodes", "board", "arrivals", "history")
 )
-STYLES = ("network/section.css",)
+STYLES = ("report/network/section.css",)
 
 MAX_SAMPLES = 1000
 MAX_REFUTED = 1000

@@ -15,8 +15,8 @@ import filelock
 
 from acdc.settings import Settings, preset
 from acdc.tasks import Task
-from node.experiment import Experiment
-from node.experiment_file import write_experiment
+from node.storage.experiment import Experiment
+from node.storage.experiment_file import write_experiment
 from tests.support.checkpoints import make_checkpoint
 from tests.support.nodes import nodes_in
 

@@ -26,7 +26,7 @@ from acdc.options import Options
 from acdc.reported import Reported
 from backends import Spec
 from gossip.blobs import LocalBlobs
-from node.view import view_folders
+from node.aggregate.view import view_folders
 from tests.acdc.evaluation.network import BRED, WORDS, digit_task, reward_model, write_benchmark
 from tests.acdc.tasks.helpers import family, verdict
 from tests.support.requirements import require_module

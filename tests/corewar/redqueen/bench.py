@@ -11,7 +11,7 @@ from corewar.redqueen.payloads import Candidate, Champion, PanelClaim
 from corewar.redqueen.scorer import Scorer
 from gossip import Identity, RecordStore
 from gossip.blobs import LocalBlobs
-from node.domain import Resources
+from qd.search.resources import Resources
 from tests.support.nodes import small_settings
 
 EXPERIMENT = "ab" * 32

@@ -9,6 +9,7 @@ from rich.console import Console
 
 from acdc.settings import Settings as AcdcSettings
 from backends import BackendError
+from common.errors import UserError
 from node.cli.compare import compare
 from node.compare import paper
 from node.compare.comparison import describe_plan
@@ -17,8 +18,7 @@ from node.compare.plan import settings_of
 from node.compare.summary import summarise
 from node.compare.tables import flat_tables
 from node.compare.terminal import render_results
-from node.errors import UserError
-from node.experiment import Experiment, Schema
+from node.storage.experiment import Experiment, Schema
 from tests.node.compare.support import A, B, find, plan_of, run_result
 
 UNPRICED = "openai:unheard-of@http://127.0.0.1:1/v1"

@@ -11,20 +11,20 @@ from dataclasses import replace
 import anyio
 import pytest
 
+from common.errors import UserError
 from corewar.generality import generality
 from corewar.redqueen.journal import Journal
 from gossip import read_records
-from node.aggregate import aggregate
+from node.aggregate.summary import aggregate
+from node.aggregate.view import view_folders
 from node.compare import held_out
 from node.compare.comparison import carry_out, estimate
 from node.compare.cost import find_prices
 from node.compare.folder import hold_folder
 from node.compare.held_out import HeldOut
 from node.compare.plan import Kind
-from node.errors import UserError
-from node.spending import copy_of
-from node.tracking import Tracker
-from node.view import view_folders
+from node.run.tracking import Tracker
+from node.storage.spending import copy_of
 from tests.node.compare.support import A, B, find, plan_of
 from tests.support.nodes import COMMAND, acdc_node, small_experiment
 from tests.support.requirements import require_module

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common.errors import UserError
 from node.compare.cost import CallCost, find_prices, share_money
 from node.compare.folder import CACHE, PLAN, hold_folder, open_cache
 from node.compare.plan import Kind, read_kinds, share_calls
-from node.errors import UserError
 from tests.node.compare.support import A, B, contenders, plan_of
 from tests.support.nodes import small_experiment
 

@@ -3,9 +3,9 @@ import time
 import anyio
 import pytest
 
-from node.aggregator import look_once
-from node.progress import Point
-from node.view import view_folders
+from node.aggregate.view import view_folders
+from node.aggregate.watch import look_once
+from node.run.progress import Point
 from tests.corewar.redqueen.bench import bomber, sitter
 from tests.node.networks import author, written_network
 

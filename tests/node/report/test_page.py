@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from node.history import figures_of
+from node.aggregate.history import figures_of
 from node.report import network as network_section
 from node.report.document import render_report
 from node.report.page import render_page

@@ -9,7 +9,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from node.errors import UserError
+from common.errors import UserError
 from node.report.server import MAX_CONNECTIONS, serve_report
 from tests.support.waiting import wait_until
 

@@ -4,7 +4,7 @@ import pytest
 
 from acdc.records import Arrivals, Journal, Refutation, Refutations, Reply, Sample
 from acdc.tasks import Provenance
-from node.experiment import Experiment
+from node.storage.experiment import Experiment
 from tests.acdc.simulation import SEEDS, child_of, digest, identity, sum_task
 from tests.node.report.acdc.networks import (
     entry,

@@ -9,9 +9,9 @@ from acdc.evaluation.subjects import by_subject
 from acdc.evaluation.summary import GenerationResult
 from acdc.evaluation.teams import Performance, Respondent, Team, measure_teams, team_outcomes
 from acdc.reported import Reported
-from node.domains import domain_of
-from node.folder import open_folder
-from node.progress import open_store
+from node.domains.registry import domain_of
+from node.run.progress import open_store
+from node.storage.folder import open_folder
 from tests.acdc.simulation import SEEDS
 from tests.node.report.acdc.conftest import LOST, X, Y
 from tests.node.report.conftest import HOSTILE

@@ -12,10 +12,10 @@ from acdc.records import Arrivals, Entry, Journal, Pedigree, Reply, Sample, Shee
 from acdc.scientist.templates import TEMPLATES
 from acdc.tasks import Provenance, Task
 from gossip.blobs import LocalBlobs
-from node.domains import domain_of
-from node.experiment import Experiment
-from node.folder import open_folder
-from node.progress import Progress, open_store
+from node.domains.registry import domain_of
+from node.run.progress import Progress, open_store
+from node.storage.experiment import Experiment
+from node.storage.folder import open_folder
 from tests.acdc.simulation import SEEDS, child_of, identity, small_settings
 
 SETTINGS = small_settings()

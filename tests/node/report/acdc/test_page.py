@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from node.domains import domain_of
-from node.folder import open_folder
-from node.progress import open_store
+from node.domains.registry import domain_of
 from node.report.document import report_data
 from node.report.page import to_json
+from node.run.progress import open_store
+from node.storage.folder import open_folder
 from tests.acdc.simulation import SEEDS
 from tests.node.report.acdc.conftest import ANN, LOST, T0, T1, T2, TASKS, X, Y, add_forgeries
 from tests.node.report.acdc.extras import add_extras

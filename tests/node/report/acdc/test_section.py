@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from node.domains import domain_of
-from node.folder import open_folder
-from node.progress import open_store
-from node.report.acdc import catalogue
+from node.domains.acdc.report import catalogue
+from node.domains.registry import domain_of
 from node.report.page import to_json
 from node.report.section import Arrivals
+from node.run.progress import open_store
+from node.storage.folder import open_folder
 from tests.acdc.simulation import SEEDS
 from tests.node.report.acdc.conftest import ANN, BOB, EVE, LOST, TASKS, X, Y, evaluate
 from tests.node.report.acdc.extras import add_extras

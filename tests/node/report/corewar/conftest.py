@@ -2,7 +2,7 @@ import anyio
 import pytest
 
 from corewar.redqueen.payloads import Entry, PanelClaim, Snapshot, Step
-from node.folder import open_folder
+from node.storage.folder import open_folder
 from tests.corewar.redqueen.bench import bomber, sitter
 from tests.node.networks import Written, author
 from tests.node.report.conftest import HOSTILE, look_at

@@ -5,8 +5,8 @@ import pytest
 from corewar import Rules, assemble
 from corewar.mars import battle
 from corewar.recording import record_rounds
-from node.report import corewar
-from node.report.corewar import battle as battle_page
+from node.domains.corewar import report as corewar
+from node.domains.corewar.report import battle as battle_page
 from node.report.document import render_report, report_data
 from node.report.page import to_json
 from tests.corewar.redqueen.bench import bomber, sitter

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from corewar import assemble
 from corewar.recording import record_rounds
 from corewar.redqueen.payloads import Arrivals, Candidate, PanelClaim, Snapshot, Step
-from node.aggregator import look_once
-from node.report import corewar
-from node.report.corewar import catalogue, replays
-from node.report.corewar.curves import curve
-from node.view import view_folders
+from node.aggregate.view import view_folders
+from node.aggregate.watch import look_once
+from node.domains.corewar import report as corewar
+from node.domains.corewar.report import catalogue, replays
+from node.domains.corewar.report.curves import curve
 from tests.corewar.redqueen.bench import Bench, bomber, sitter
 from tests.node.networks import author, written_network
 from tests.node.report.conftest import look_at

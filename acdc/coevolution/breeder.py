@@ -1,0 +1,270 @@
+"""A generation: score the incumbents, host peers' models, breed children, select.
+
+Each child has a place, and its parents and coefficients derive from that, so a restart breeds only
+the children that are missing. A peer's model that arrives is one parent of its place's child.
+"""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import anyio
+
+from acdc import skills
+from acdc.coevolution.chronicler import Chronicler
+from acdc.coevolution.claims import Claims, Offer
+from acdc.coevolution.concurrency import task_group
+from acdc.coevolution.curator import Curator
+from acdc.coevolution.examiner import Exam, Examiner
+from acdc.coevolution.state import State
+from acdc.models import ModelError, ModelStore, UnavailableError
+from acdc.records import Pedigree, Sheet
+from acdc.tasks import Task
+from operators.tensors.errors import MergeError
+
+logger = logging.getLogger(__name__)
+
+_OFFERS_PER_PLACE = 2
+
+
+@dataclass(frozen=True)
+class _Generation:
+    number: int
+    tasks: dict[str, Task]
+    incumbents: list[str]
+
+
+class Breeder:
+    def __init__(
+        self,
+        state: State,
+        models: ModelStore,
+        curator: Curator,
+        examiner: Examiner,
+        calls: int | None,
+    ) -> None:
+        self._state = state
+        self._settings = state.settings
+        self._models = models
+        self._curator = curator
+        self._examiner = examiner
+        self._children = calls or state.settings.population.children
+        self._room = self._children + state.settings.sharing.peer_models
+        self._claims = Claims(state)
+        self._chronicler = Chronicler(state)
+        # By model, the tasks whose reply got no verdict. They wait for the next start, as the
+        # same reply would most likely buy the same silence in every generation.
+        self._ungraded: dict[str, set[str]] = {}
+
+    async def run_round(self) -> None:
+        state = self._state
+        number = state.marks["generations"]
+        self._take_stock(number)
+        await self._collect(number)
+        tasks = await self._curator.prepare(number)
+        generation = _Generation(number, tasks, state.population.members())
+        async with task_group() as group:
+            for model in state.population.contenders():
+                group.start_soon(self._complete_results, model, tasks)
+        await self._fill_places(generation)
+        pool = await self._chronicler.measure_pool(list(tasks.values()))
+        with state.database:
+            sheet = self._select(generation)
+            self._chronicler.note_generation(sheet, generation.incumbents, pool)
+
+    def _take_stock(self, number: int) -> None:
+        population = self._state.population
+        with self._state.database:
+            for model in population.contenders():
+                if model not in self._models:
+                    logger.warning("The weights of the model %.8s are gone; it is dropped.", model)
+                    population.remove(model)
+            if number == 0 or len(population.members()) < 2:
+                for seed in self._settings.family.ids:
+                    population.add_seed(seed)
+        self._ungraded = {m: self._ungraded.get(m, set()) for m in population.contenders()}
+
+    async def _collect(self, number: int) -> None:
+        state, population = self._state, self._state.population
+        keep = set(population.contenders())
+        if state.marks["generations begun"] > number:  # merged or fetched, but not yet scored
+            keep |= {model for model in self._models.ids if model not in population}
+        await self._models.collect(
+            keep=keep | self._claims.paused,
+            spare=state.outbox.retained(),
+            room=self._room - len(keep.difference(population.members())),
+        )
+        with state.database:
+            state.marks["generations begun"] = number + 1
+
+    async def _complete_results(self, model: str, tasks: dict[str, Task]) -> None:
+        self._ungraded[model] &= tasks.keys()
+        met = self._state.population.results(model).keys() | self._ungraded[model]
+        exam = await self._examine(model, {key: tasks[key] for key in tasks if key not in met})
+        with self._state.database:
+            self._state.population.record(model, exam.results, exam.replies)
+
+    async def _examine(self, model: str, tasks: dict[str, Task]) -> Exam:
+        exam = await self._examiner.examine(self._models.folder(model), tasks)
+        self._ungraded.setdefault(model, set()).update(exam.replies.keys() - exam.results.keys())
+        return exam
+
+    async def _fill_places(self, generation: _Generation) -> None:
+        population, sharing = self._state.population, self._settings.sharing
+        count = self._children
+        if generation.number == 0:
+            count = max(1, self._settings.population.size - len(generation.incumbents))
+        born = population.places(generation.number, "child")
+        hosted = population.places(generation.number, "peer")
+        places = [place for place in range(count) if place not in born]
+        open_to_peers = [p for p in places if p < sharing.peer_models and p not in hosted]
+        offers = self._claims.offers(generation.number, generation.tasks)
+        shortlist = islice(offers, _OFFERS_PER_PLACE * len(open_to_peers))
+        patience = {place: anyio.CancelScope() for place in open_to_peers}
+
+        async def host_and_breed(place: int) -> None:
+            await self._host(generation, place, shortlist, patience[place])
+            await self._breed(generation, place)
+
+        async with task_group() as everyone:
+            for place in open_to_peers:
+                everyone.start_soon(host_and_breed, place)
+            async with task_group() as locals_only:
+                for place in places:
+                    if place not in patience:
+                        locals_only.start_soon(self._breed, generation, place)
+            for scope in patience.values():
+                scope.deadline = anyio.current_time() + sharing.wait_seconds
+
+    async def _host(
+        self,
+        generation: _Generation,
+        place: int,
+        offers: Iterator[Offer],
+        patience: anyio.CancelScope,
+    ) -> None:
+        state = self._state
+        offer = None
+        with patience:
+            offer = await self._fetch_one(offers)
+        if offer is None:
+            return
+        model = offer.pedigree.model.id
+        solved_here = skills.holders(
+            state.population.table(generation.incumbents, generation.tasks)
+        )
+        try:
+            await self._enter(generation, place, offer.pedigree, "peer")
+        except ModelError as error:  # if the fault is this node's, its own children will say so
+            self._give_up(offer, str(error))
+            return
+        self._claims.note_success(offer)
+        solved = skills.solved_tasks(state.population.results(model))
+        is_novel = any(task not in solved_here for task in solved)
+        with state.database:
+            state.counts["received"] += 1
+            state.counts["novel"] += is_novel
+            self._chronicler.note_arrival(offer.peer, novel=is_novel)
+
+    async def _fetch_one(self, offers: Iterator[Offer]) -> Offer | None:
+        for offer in offers:
+            model = offer.pedigree.model
+            ancestors = {each.id: each for each in offer.pedigree.ancestors}
+            try:
+                obtained = await self._models.obtain(
+                    model, ancestors, offer.holders, self._room - 1
+                )
+            except (UnavailableError, ModelError) as error:
+                self._give_up(offer, str(error))
+            except anyio.get_cancelled_exc_class():
+                self._claims.note_pause(offer)
+                raise
+            else:
+                with self._state.database:
+                    self._state.counts[f"models {obtained.way}"] += 1
+                logger.info(
+                    "The model %.8s of %s is %s, for %d bytes.",
+                    *(model.id, offer.peer, obtained.way, obtained.bytes_moved),
+                )
+                return offer
+        return None
+
+    def _give_up(self, offer: Offer, reason: str) -> None:
+        self._claims.note_failure(offer)
+        with self._state.database:
+            self._state.counts["models unavailable"] += 1
+        logger.info(
+            "Skipping the model %.8s of %s: %s", offer.pedigree.model.id, offer.peer, reason
+        )
+
+    async def _breed(self, generation: _Generation, place: int) -> None:
+        state = self._state
+        draw = state.random("child", generation.number, place)
+        parents = draw.sample(generation.incumbents, 2)
+        arrival = state.population.places(generation.number, "peer").get(place)
+        if arrival in state.population.contenders():
+            parents[0] = arrival
+        try:
+            model = await self._models.breed(parents[0], parents[1], draw.getrandbits(63))
+        except MergeError as error:
+            logger.info("A child is discarded: %s", error)
+            with state.database:
+                state.counts["children failed"] += 1
+            return
+        lines = [line for line in map(state.population.pedigree, parents) if line]
+        limit = self._settings.sharing.ancestry
+        pedigree = Pedigree.of_child(model, state.author, generation.number, lines, limit)
+        await self._enter(generation, place, pedigree, "child")
+        with state.database:
+            state.counts["children"] += 1
+            state.counts["children of peers' models"] += any(
+                line.author != state.author for line in lines
+            )
+
+    async def _enter(
+        self, generation: _Generation, place: int, pedigree: Pedigree, origin: str
+    ) -> None:
+        """Score a newcomer, and make it a candidate unless it talks gibberish."""
+        state, model = self._state, pedigree.model.id
+        exam = await self._examine(model, generation.tasks)
+        seed = state.random(model).getrandbits(31)
+        is_gibberish = await self._examiner.is_gibberish(exam, seed)
+        if model in state.population:  # a crossover without mutation can repeat a model
+            return
+        with state.database:
+            status = "gibberish" if is_gibberish else "candidate"
+            state.population.add(pedigree, status, origin, generation.number, place)
+            state.population.record(model, exam.results, exam.replies)
+            state.counts["gibberish"] += is_gibberish
+        logger.info(
+            "The %s %.8s (of %.8s and %.8s) solves %d of %d tasks%s.",
+            *("child" if origin == "child" else "peer's model", model),
+            *pedigree.model.recipe.parents,
+            *(sum(exam.results.values()), len(exam.results)),
+            ", but talks gibberish" if is_gibberish else "",
+        )
+
+    def _select(self, generation: _Generation) -> Sheet:
+        state, population = self._state, self._state.population
+        # If the judge's budget ran out midway, the children have not met the tasks that need it.
+        common = list(self._curator.usable())
+        contenders = population.table(population.contenders(), generation.tasks)
+        survivors = generation.incumbents
+        if common:
+            survivors = skills.select(contenders, common, self._settings.population)
+        guests = population.places(generation.number, "peer").values()
+        shown = population.table([*survivors, *guests], generation.tasks)
+        # A judge's verdicts differ from node to node, so they prove nobody wrong.
+        objective = {key for key, task in generation.tasks.items() if not task.needs_judge}
+        self._claims.audit(population.table({*contenders, *guests}, objective))
+
+        population.keep_only(survivors)
+        sheet = Sheet.of(generation.number, list(generation.tasks), survivors, shown)
+        lines = [line for line in map(population.pedigree, survivors) if line]
+        state.outbox.put_generation(sheet, lines)
+        state.pool.forget_oldest()
+        population.forget_oldest()
+        state.marks["generations"] += 1
+        state.marks["rounds"] += 1
+        return sheet

@@ -1,0 +1,128 @@
+"""A breeder's task pool between generations: what leaves it, and what enters."""
+
+import logging
+from collections.abc import Sequence
+
+from acdc import skills
+from acdc.coevolution.concurrency import task_group
+from acdc.coevolution.state import State
+from acdc.coevolution.writer import Writer
+from acdc.tasks import Grader, Task, Validation
+
+logger = logging.getLogger(__name__)
+
+_VALIDATIONS_AT_ONCE = 8
+
+
+class Curator:
+    def __init__(self, state: State, grader: Grader, writer: Writer | None) -> None:
+        self._state = state
+        self._settings = state.settings.pool
+        self._grader = grader
+        self._writer = writer
+        self._undecided: set[str] = set()  # tried again at the next start
+
+    def usable(self) -> dict[str, Task]:
+        active = self._state.pool.active()
+        return {key: task for key, task in active.items() if self._grader.can_grade(task)}
+
+    async def prepare(self, generation: int) -> dict[str, Task]:
+        """Bring the pool up to date, and return the tasks that this generation is judged on."""
+        state = self._state
+        if state.marks["pools frozen"] <= generation or not self.usable():
+            if generation > 0 and generation % self._settings.phase_every == 0:
+                await self._run_phase(generation)
+            await self._admit([(None, task) for task in state.settings.tasks])
+            await self._fill(generation)
+            with state.database:
+                state.marks["pools frozen"] = generation + 1
+        return self.usable()
+
+    async def _run_phase(self, generation: int) -> None:
+        state = self._state
+        table = state.population.table(state.population.members(), state.pool.active())
+        rates = skills.pass_rates(table.values())
+        if state.marks["last phase"] < generation:
+            with state.database:
+                state.marks["last phase"] = generation
+                if self._settings.drop_impossible:
+                    state.counts["tasks impossible"] += state.pool.drop_impossible(rates)
+                if self._writer:
+                    self._writer.open_phase(generation)
+        parents = [(task, rates[key]) for key, task in state.pool.active().items() if key in rates]
+        if self._writer and parents:
+            await self._writer.write_phase(self._writer.phase_need(), parents, {})
+
+    async def _fill(self, generation: int) -> None:
+        state = self._state
+        minimum = self._settings.minimum if generation == 0 else 1
+        has_waited = False
+        while True:
+            revision = state.inbox.revision
+            tried = await self._take_from_peers(generation)
+            count = len(self.usable())
+            is_first_pool = generation == 0 or count == 0
+            if self._writer and is_first_pool and (need := self._writer.initial_need(count)):
+                await self._writer.write_initial(min(need, self._settings.batch), {})
+            elif count >= minimum:
+                return
+            elif not tried:
+                if not has_waited:
+                    logger.info(
+                        "Waiting for peers' tasks: this node has %d that it can score, and needs "
+                        "%d. It writes its own with a --backend, up to pool.initial_attempts.",
+                        count,
+                        minimum,
+                    )
+                    has_waited = True
+                await state.inbox.changed_since(revision)
+
+    async def _take_from_peers(self, generation: int) -> int:
+        state = self._state
+        limit = state.settings.sharing.peer_tasks
+        if limit:
+            limit = max(limit, self._settings.initial - len(self.usable()))
+        offered = state.inbox.tasks(generation)
+        unseen = [offer for key, offer in offered.items() if self._is_unseen(key, offer[1])]
+        # Oldest first, so that a parent is there for its child to displace.
+        await self._admit(unseen[:limit][::-1])
+        return len(unseen[:limit])
+
+    def _is_unseen(self, task_id: str, task: Task) -> bool:
+        is_known = task_id in self._state.pool or task_id in self._undecided
+        return not is_known and self._grader.can_grade(task)
+
+    async def _admit(self, offers: Sequence[tuple[str | None, Task]]) -> None:
+        """Validate tasks from elsewhere; those without an author are the founder's."""
+        state = self._state
+        offers = [(author, task) for author, task in offers if self._is_unseen(task.id, task)]
+        for start in range(0, len(offers), _VALIDATIONS_AT_ONCE):
+            batch = offers[start : start + _VALIDATIONS_AT_ONCE]
+            verdicts = await self._validate([task for _, task in batch])
+            with state.database:
+                for author, task in batch:
+                    self._settle(author, task, verdicts[task.id])
+
+    async def _validate(self, tasks: Sequence[Task]) -> dict[str, Validation]:
+        verdicts = {}
+
+        async def validate(task: Task) -> None:
+            verdicts[task.id] = await self._grader.validate(task)
+
+        async with task_group() as group:
+            for task in tasks:
+                group.start_soon(validate, task)
+        return verdicts
+
+    def _settle(self, author: str | None, task: Task, verdict: Validation) -> None:
+        state = self._state
+        if verdict.valid is None:
+            self._undecided.add(task.id)
+        elif verdict.valid:
+            state.pool.admit(task, author)
+            state.counts["tasks received" if author else "tasks given"] += 1
+        else:
+            state.pool.reject(task, author)
+            state.counts["tasks refused"] += 1
+            level = logging.DEBUG if author else logging.WARNING
+            logger.log(level, "The task %r is left out: %r", task.name, verdict.reason)

@@ -1,0 +1,200 @@
+"""Assembling a node's evolution from what it has, as the runtime wants to see it."""
+
+import logging
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import anyio
+
+from acdc import skills
+from acdc.coevolution.breeder import Breeder
+from acdc.coevolution.consultant import Consultant
+from acdc.coevolution.curator import Curator
+from acdc.coevolution.examiner import Examiner
+from acdc.coevolution.state import State
+from acdc.coevolution.writer import Writer
+from acdc.errors import AcdcError
+from acdc.evaluators import open_evaluator
+from acdc.models import ModelStore, UnavailableError, Workers, open_workers
+from acdc.models.shelf import readable
+from acdc.options import BREEDER, SCIENTIST, Options
+from acdc.scientist import GeneticScientist, LlmScientist, Scientist
+from acdc.settings import Settings
+from acdc.tasks import Grader
+from backends import Backend, Spec, open_backend, open_embedder
+from qd.search.resources import Resources
+from sandbox import Sandbox, SandboxError, find_sandbox
+
+logger = logging.getLogger(__name__)
+
+_SEED_RETRY_SECONDS = 5
+
+
+class Evolver:
+    settled_calls = None  # none is made ahead of its generation
+
+    def __init__(
+        self,
+        state: State,
+        role: Breeder | Consultant,
+        backend: str,
+        gauges: Sequence[Callable[[], int]] = (),
+    ) -> None:
+        self.backend = backend
+        self._state = state
+        self._role = role
+        self._gauges = gauges
+
+    @property
+    def rounds(self) -> int:
+        return self._state.marks["rounds"]
+
+    async def run_round(self) -> None:
+        await self._role.run_round()
+
+    def shared(self) -> Mapping[str, bytes]:
+        return self._state.outbox.payloads()
+
+    def counts(self) -> Mapping[str, int]:
+        return {name: count for name, count in self._state.counts.all().items() if count}
+
+    def pulse(self) -> object:
+        return self._state.inbox.polls, [gauge() for gauge in self._gauges]
+
+    def standing(self) -> tuple[float, float]:
+        for sheet in self._state.outbox.sheets()[:1]:
+            table = {model: sheet.results(model) for model in sheet.population}
+            return skills.standing(table, len(sheet.tasks))
+        return 0.0, 0.0
+
+
+@asynccontextmanager
+async def open_evolver(
+    settings: Settings, options: Options, resources: Resources
+) -> AsyncIterator[Evolver | None]:
+    roles = options.roles_with(resources.backend)
+    if BREEDER in roles:
+        # Before any download. The patches' size is known only once the seeds are here.
+        _check_disk(settings, resources, lambda n: n * settings.family.seeds[0].weight_bytes)
+    elif options.seed_copies:
+        await _offer_seeds(settings, options, resources)
+    if not roles:
+        yield None
+        return
+
+    state = State(settings, resources.database, resources.store, resources.author, resources.seed)
+    async with AsyncExitStack() as stack:
+        backends: dict[Spec, Backend] = {}
+
+        async def backend_of(spec: Spec) -> Backend:
+            if spec not in backends:
+                opening = open_backend(spec, resources.ledger)
+                backends[spec] = await stack.enter_async_context(opening)
+            return backends[spec]
+
+        judge_spec = options.judge or resources.backend
+        judge = await backend_of(judge_spec) if judge_spec.is_llm else None
+        grader = Grader(settings.grading, await choose_sandbox(options.sandbox), judge)
+
+        scientist: Scientist | None = None
+        if SCIENTIST in roles and resources.backend.is_llm:
+            backend, embedder = await backend_of(resources.backend), None
+            if options.embedder:
+                opening = open_embedder(options.embedder, resources.ledger)
+                embedder = await stack.enter_async_context(opening)
+            scientist = LlmScientist(settings.scientist, backend, grader, embedder)
+        elif SCIENTIST in roles:
+            scientist = GeneticScientist(settings.scientist, resources.ledger)
+        writer = Writer(state, scientist) if scientist else None
+
+        role: Breeder | Consultant
+        gauges: list[Callable[[], int]] = []
+        if BREEDER in roles:
+            assert options.evaluator
+            gpus = sorted(set(options.gpus))
+            workers = await stack.enter_async_context(
+                open_workers(resources.workers, gpus, options.workers_per_gpu)
+            )
+            evaluator = await stack.enter_async_context(
+                open_evaluator(options.evaluator, workers, context=settings.population.context)
+            )
+            models = await _open_models(
+                settings, options, resources, workers, evaluator.memory_factor
+            )
+            _check_disk(settings, resources, models.disk_for)
+            curator = Curator(state, grader, writer)
+            examiner = Examiner(settings, evaluator, grader)
+            role = Breeder(state, models, curator, examiner, resources.calls)
+            # One child can take hours. In each of its steps, one of these moves.
+            gauges = [
+                lambda: models.bytes_arriving,
+                lambda: workers.cpu_seconds,
+                lambda: evaluator.replied,
+                lambda: grader.graded,
+            ]
+        else:
+            assert writer
+            logger.info("This node writes tasks. With --evaluator it would breed models too.")
+            role = Consultant(state, writer, resources.calls)
+        yield Evolver(state, role, scientist.label if scientist else "merge", gauges)
+
+
+def _check_disk(settings: Settings, resources: Resources, disk_for: Callable[[int], int]) -> None:
+    """A generation's models are all on disk when selection begins."""
+    children = resources.calls or settings.population.children
+    models = settings.population.size + children + settings.sharing.peer_models
+    if disk_for(models) > resources.max_disk:
+        raise AcdcError(
+            f"A breeder holds up to {models} models, which take {readable(disk_for(models))} or "
+            f"more, and {readable(resources.max_disk)} are allowed. Raise --max-disk, or drop "
+            "--evaluator to write tasks only."
+        )
+
+
+async def choose_sandbox(kind: str) -> Sandbox | None:
+    if kind == "none":
+        return None
+    try:
+        return await find_sandbox(kind)
+    except SandboxError as error:
+        if kind != "auto":
+            raise AcdcError(
+                f"There is {error}. With --sandbox none, it takes data tasks."
+            ) from None
+        logger.warning("This node takes data tasks only: %s.", error)
+        return None
+
+
+async def _offer_seeds(settings: Settings, options: Options, resources: Resources) -> None:
+    """A founder that does not breed must still serve the seeds that only it has."""
+    async with open_workers(1) as workers:
+        await _open_models(settings, options, resources, workers, memory_factor=0)
+
+
+async def _open_models(
+    settings: Settings,
+    options: Options,
+    resources: Resources,
+    workers: Workers,
+    memory_factor: float,
+) -> ModelStore:
+    models = ModelStore(
+        resources.folder / "weights",
+        settings.family,
+        settings.breeding,
+        resources.blobs,
+        workers,
+        max_disk=resources.max_disk,
+        max_memory=resources.max_memory,
+        memory_factor=memory_factor,
+    )
+    has_waited = False
+    while True:
+        try:
+            await models.obtain_seeds(options.seed_copies)
+            return models
+        except UnavailableError as error:
+            if not has_waited:
+                logger.warning("%s Waiting for a peer that has it.", error)
+                has_waited = True
+        await anyio.sleep(_SEED_RETRY_SECONDS)

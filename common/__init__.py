@@ -1,0 +1,1 @@
+"""Plumbing that several packages need: errors, files, text and SQLite."""

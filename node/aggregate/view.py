@@ -1,0 +1,183 @@
+"""The records of a whole network, gathered from folders or from a peer."""
+
+import sqlite3
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    asynccontextmanager,
+    closing,
+    contextmanager,
+    nullcontext,
+)
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from backends.local.cores import usable_cores
+from common.errors import UserError
+from gossip import Blobs, Record, RecordStore, read_records
+from gossip.blobs import LocalBlobs
+from node.domains.interface import Domain
+from node.domains.registry import domain_of
+from node.run.options import Reach
+from node.run.progress import open_store
+from node.storage.experiment import Experiment
+from node.storage.folder import DATABASE, explaining_damage, open_folder, read_folder
+
+
+@dataclass(frozen=True)
+class View:
+    experiment: Experiment
+    domain: Domain
+    store: RecordStore
+    blobs: Blobs
+    cache: sqlite3.Connection
+    refresh: Callable[[], Awaitable[bool]]  # returns whether the records are now up to date
+    # The records for one other thread to read, unchanging. No refresh may run meanwhile.
+    snapshot: Callable[[], AbstractContextManager[RecordStore]]
+    is_current: bool = True  # as it was opened
+
+
+@asynccontextmanager
+async def view_folders(paths: Sequence[Path], keep: Path | None = None) -> AsyncIterator[View]:
+    """Folders are as untrusted as peers: every record is checked, and no replay is taken over.
+
+    With `keep`, this view's own replays are kept there for next time.
+    """
+    with ExitStack() as stack:
+        # Closed without being told of an error, which the last folder would take for its own.
+        opened = ExitStack()
+        stack.callback(opened.close)
+        folders = [opened.enter_context(read_folder(path)) for path in paths]
+        databases = {path: database for path, (_, database) in zip(paths, folders, strict=True)}
+        experiment = folders[0][0]
+        for path, (other, _) in zip(paths, folders, strict=True):
+            if other.id != experiment.id:
+                raise UserError(
+                    f"{paths[0]} is on experiment {experiment.title}, but {path} is on "
+                    f"{other.title}. Their scores can't be merged; aggregate them apart."
+                )
+        domain = domain_of(experiment)
+        scratch = stack.enter_context(closing(scratch_database()))
+        store = open_store(scratch, experiment, domain)
+        cache = stack.enter_context(closing(_open_cache(experiment, keep)))
+        versions: dict[Path, object] = {}
+
+        def records_if_changed(path: Path) -> Iterator[Record]:
+            with explaining_damage(path):
+                version = databases[path].execute("PRAGMA data_version").fetchone()
+                if version != versions.get(path):
+                    yield from read_records(databases[path])
+                    versions[path] = version
+
+        async def refresh() -> bool:
+            for path in databases:
+                store.add(records_if_changed(path), threads=_threads())
+            return True
+
+        blobs = LocalBlobs(scratch)
+        for path, database in databases.items():
+            with explaining_damage(path):
+                blobs.include(database)
+        await refresh()
+        yield View(experiment, domain, store, blobs, cache, refresh, lambda: nullcontext(store))
+
+
+@asynccontextmanager
+async def view_peers(
+    reach: Reach, keep: Path | None, *, patient: bool = False
+) -> AsyncIterator[View]:
+    """Dial out and listen nowhere. With `keep`, records and replays are kept for next time.
+
+    If `patient`, a folder that has been on the network opens even while no peer answers.
+    """
+    from node.run.connection import find_experiment, go_online, greet
+
+    with ExitStack() as stack:
+        path = keep or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="acdc-node-")))
+        folder = stack.enter_context(open_folder(path))
+        may_wait = patient and folder.experiment() is not None
+        experiment = await find_experiment(folder, None, reach)
+        assert experiment
+        domain = domain_of(experiment)
+        store = open_store(folder.database, experiment, domain)
+        async with go_online(folder, experiment, store, replace(reach, listen=())) as network:
+            failures = await greet(network, reach.peers, anyone_will_do=may_wait)
+            if len(failures) == len(set(reach.peers)) and not may_wait:
+                raise failures[0]
+            folder.adopt(experiment, private=reach.secret is not None)
+
+            async def refresh() -> bool:
+                return await network.catch_up() > 0
+
+            is_current = await refresh()
+            if not is_current and not may_wait:
+                raise UserError(
+                    "The peer stopped answering before it had sent all its records, so the "
+                    "figures would be wrong. Try again, or name another --peer."
+                )
+            cache = stack.enter_context(closing(_open_cache(experiment, keep)))
+            snapshot = partial(_snapshot, path / DATABASE, experiment, domain)
+            yield View(
+                experiment, domain, store, network.blobs, cache, refresh, snapshot, is_current
+            )
+
+
+def scratch_database() -> sqlite3.Connection:
+    """In memory while it is small, and gone when closed."""
+    database = sqlite3.connect("", check_same_thread=False)
+    # Records of a kilobyte or two fill the default pages poorly, and soon spill the default cache.
+    database.executescript("PRAGMA page_size = 32768; PRAGMA cache_size = -32000")
+    return database
+
+
+@contextmanager
+def without(view: View, authors: Collection[str]) -> Iterator[View]:
+    if not authors:
+        yield view
+        return
+    with closing(scratch_database()) as database:
+        store = open_store(database, view.experiment, view.domain)
+        kept = (record for record in view.store.records() if record.author not in authors)
+        store.add(kept, threads=_threads())
+        yield replace(view, store=store)
+
+
+def _open_cache(experiment: Experiment, keep: Path | None) -> sqlite3.Connection:
+    """A file apart from the records, so that writing it never holds up the network."""
+    if keep is None:
+        return scratch_database()
+    keep.mkdir(parents=True, exist_ok=True)
+    file = keep / f"cache-{experiment.id[:12]}.sqlite"
+    database = sqlite3.connect(file, check_same_thread=False)
+    try:
+        database.execute("PRAGMA journal_mode = WAL")
+        if database.execute("PRAGMA quick_check").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("it is damaged")
+    except sqlite3.DatabaseError as error:
+        database.close()
+        raise UserError(f"Can't open {file}: {error}. It is only a cache: delete it.") from None
+    database.execute("PRAGMA synchronous = NORMAL")
+    return database
+
+
+class _OneTransaction(sqlite3.Connection):
+    """`with` commits nothing here, so every read sees the database as the first did."""
+
+    def __exit__(self, *_: object) -> Literal[False]:
+        return False
+
+
+@contextmanager
+def _snapshot(file: Path, experiment: Experiment, domain: Domain) -> Iterator[RecordStore]:
+    """The network goes on writing meanwhile, which the write-ahead log allows."""
+    with closing(sqlite3.connect(file, factory=_OneTransaction)) as database:
+        database.executescript("PRAGMA query_only = ON; BEGIN")
+        yield open_store(database, experiment, domain)
+
+
+def _threads() -> int:
+    return min(usable_cores(), 8)

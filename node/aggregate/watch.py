@@ -1,0 +1,147 @@
+"""Looking at a network, once or again and again, and keeping a history of what was seen."""
+
+import logging
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from node.aggregate import liveness
+from node.aggregate.history import History, Sample, figures_of, open_history
+from node.aggregate.summary import authors_named, summarise
+from node.aggregate.view import View, without
+from node.report.section import Section, sections_of
+
+logger = logging.getLogger(__name__)
+
+LOOK_SECONDS = 2
+SAMPLE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Look:
+    """All that is shown of a network at one moment. It never changes, so threads can share it."""
+
+    time: float
+    summary: dict[str, Any]
+    section: Section | None
+    states: Mapping[str, str]  # by node
+    sightings: Mapping[str, liveness.Sighting]
+    samples: Sequence[Sample]
+    cut_off_since: float | None
+
+
+class Aggregator:
+    def __init__(
+        self,
+        view: View,
+        history: History,
+        exclude: Collection[str] = (),
+        *,
+        report_folders: Sequence[Path] | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """Looks have the report's section only with `report_folders`, which may be empty."""
+        self._view = view
+        self._history = history
+        self._excluded = authors_named(exclude, view.store)
+        self._folders = report_folders
+        self._clock = clock
+        self._started = clock()
+        self._latest: Look | None = None
+        self._sightings = history.sightings()
+        self._in_touch_at = history.samples[-1]["time"] if history.samples else 0
+        self._read_at = 0.0
+        self._sampled: tuple[float, object] | None = None
+
+    async def follow(self, show: Callable[[Look], None], *, forever: bool) -> None:
+        """`show` gets each look that differs from the last, in a worker thread."""
+
+        def update(digest: str, is_current: bool) -> None:
+            before = self._latest
+            look = self.look(digest, is_current=is_current)
+            if before is None or replace(before, time=look.time) != look:
+                show(look)
+
+        is_current = self._view.is_current
+        while True:
+            started = anyio.current_time()
+            await anyio.to_thread.run_sync(update, self._view.store.digest(), is_current)
+            if not forever:
+                return
+            # However large the network, a third of the time at most goes to summing it up.
+            await anyio.sleep(max(LOOK_SECONDS, 2 * (anyio.current_time() - started)))
+            is_current = await self._view.refresh()
+
+    def look(self, digest: str, *, is_current: bool) -> Look:
+        """Slow, and safe off the event loop. `digest` tells whether the records have changed."""
+        now, before = self._clock(), self._latest
+        summary, section = self._read(digest, now)
+        self._sightings = liveness.sight(summary["nodes"], self._sightings, self._in_touch_at, now)
+        if is_current or not self._in_touch_at:
+            self._in_touch_at = now
+        # While we are cut off, nodes' silence says nothing of them.
+        states = liveness.judge(summary["nodes"], self._sightings, self._in_touch_at)
+        if is_current:
+            self._sample(now, summary, states)
+        else:
+            self._history.interrupt()
+            self._sampled = None
+        cut_off_since = None if is_current else self._in_touch_at
+        self._latest = Look(
+            now, summary, section, states, self._sightings, self._history.samples, cut_off_since
+        )
+        _log_connection(before, self._latest)
+        return self._latest
+
+    def finish(self) -> Look | None:
+        """Put the last look into the history, if it came too soon after the one before."""
+        look = self._latest
+        if look is None or self._sampled is None or self._sampled[0] == look.time:
+            return look
+        self._history.add(look.time, figures_of(look.summary, look.states), look.sightings)
+        return replace(look, samples=self._history.samples)
+
+    def _read(self, digest: str, now: float) -> tuple[dict[str, Any], Section | None]:
+        before = self._latest
+        # A section also reads folders, where an evaluation may have ended.
+        is_stale = self._folders and abs(now - self._read_at) >= SAMPLE_SECONDS
+        if before and before.summary["records_digest"] == digest and not is_stale:
+            return before.summary, before.section
+        self._read_at = now
+        with (
+            self._view.snapshot() as store,
+            without(replace(self._view, store=store), self._excluded) as view,
+        ):
+            summary = summarise(view, store.digest(), self._excluded)
+            if self._folders is None:
+                return summary, None
+            return summary, sections_of(summary["domain"]).section(view, summary, self._folders)
+
+    def _sample(self, now: float, summary: dict[str, Any], states: Mapping[str, str]) -> None:
+        """Changes are taken quickly at first, and after twenty minutes once a minute."""
+        content = summary["records_digest"], states
+        if self._sampled:
+            sampled_at, sampled = self._sampled
+            wait = SAMPLE_SECONDS if content == sampled else (now - self._started) / 20
+            if 0 <= now - sampled_at < min(wait, SAMPLE_SECONDS):
+                return
+        self._history.add(now, figures_of(summary, states), self._sightings)
+        self._sampled = now, content
+
+
+def look_once(view: View, report_folders: Sequence[Path] | None = None) -> Look:
+    with open_history(None, view.experiment) as history:
+        aggregator = Aggregator(view, history, report_folders=report_folders)
+        return aggregator.look(view.store.digest(), is_current=True)
+
+
+def _log_connection(before: Look | None, look: Look) -> None:
+    was_cut_off = before is not None and before.cut_off_since is not None
+    if look.cut_off_since is not None and not was_cut_off:
+        logger.warning("Cut off: no peer answers. Showing what was last seen, and trying again.")
+    elif look.cut_off_since is None and was_cut_off:
+        logger.info("In touch with the network again.")

@@ -1,0 +1,1 @@
+"""AC/DC: merged language models, and the tasks that test them."""

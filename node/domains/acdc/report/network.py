@@ -1,0 +1,67 @@
+"""This domain's part in the Network section."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from acdc import records
+from node.domains.acdc.report.evidence import VERIFIED, Evidence
+from node.report.section import Arrivals, Board, Credit, Refutation
+
+_NOTE = (
+    "A cell is a task. The node that wrote it opened it, under the name of its present backend. "
+    "The fittest model that solves it holds it, and counts for the node that bred it."
+)
+
+
+def board(evidence: Evidence, nodes: list[dict[str, Any]]) -> Board:
+    backends = {node["id"]: node["backend"] for node in nodes}
+    authors = evidence.reported.task_authors.values()
+    columns = {"Opened": Counter((a, backends[a] if a else "given tasks") for a in authors)}
+    for kind, holders in evidence.holders.items():
+        origins = map(evidence.origin, holders.values())
+        columns[f"Holds, {kind}"] = Counter((origin.author, origin.name) for origin in origins)
+    names = dict.fromkeys(name for counts in columns.values() for name in counts)
+    rows = [Credit(*name, [counts[name] for counts in columns.values()]) for name in names]
+    return Board(list(columns), rows, _NOTE)
+
+
+def arrivals(evidence: Evidence) -> list[Arrivals]:
+    return [
+        Arrivals(sender, receiver, counts.received, min(counts.novel, counts.received))
+        for receiver, journal in evidence.journals.items()
+        for sender, counts in journal.arrivals.items()
+        if counts.received
+    ]
+
+
+def refuted(evidence: Evidence, disputes: list[dict[str, Any]]) -> list[Refutation]:
+    return [
+        Refutation(
+            claim["author"],
+            claim.get("by"),
+            f"model {evidence.origin(claim['model']).name}",
+            claimed=f"solves {claim['claimed']} of {claim['tasks']} tasks",
+            found=f"solves {claim['found']}",
+        )
+        for claim in (*_contradicted(evidence), *disputes)
+    ]
+
+
+def _contradicted(evidence: Evidence) -> Iterator[dict[str, Any]]:
+    """Nodes' claims against an evaluation, by the rule with which nodes check each other."""
+    settings, reported = evidence.settings, evidence.reported
+    # With replies of another length, honest results differ too.
+    if (
+        not evidence.saved
+        or evidence.saved.summary.method.max_tokens != settings.population.max_tokens
+    ):
+        return
+    objective = {key for key, task in reported.tasks.items() if not task.needs_judge}
+    for model, results in evidence.tables[VERIFIED].items():
+        seen = {task: solved for task, solved in results.items() if task in objective}
+        for node, said in reported.reports.get(model, {}).items():
+            if claim := records.Refutation.of(
+                node, model, said, seen, settings.sharing.claim_tolerance
+            ):
+                yield claim.model_dump()

@@ -1,0 +1,1 @@
+"""Core War: warriors, evolved by the MAP-Elites node."""

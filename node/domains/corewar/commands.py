@@ -1,0 +1,263 @@
+"""Commands for Core War players: assemble, battle and score. They need no node and no network.
+
+`corewar` is imported inside the functions, so that `--help` loads none of it.
+"""
+
+import inspect
+import json
+import logging
+import random
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from common.errors import UserError
+from common.files import write_atomically
+from node.cli.arguments import Json, check_outputs, option
+
+if TYPE_CHECKING:
+    from corewar import Rules, Warrior
+    from corewar.assembler import Entry
+    from corewar.mars import BattleResult
+
+logger = logging.getLogger(__name__)
+
+MAX_WARNINGS = 10  # for one file
+
+_RULES = "Rules, with pMARS's letters"
+
+
+def _rules(
+    *,
+    core_size: Annotated[
+        int, option(_RULES, "N", "Cells in the core.", "-s", "--core-size")
+    ] = 8000,
+    cycles: Annotated[int, option(_RULES, "N", "Cycles until a tie.", "-c", "--cycles")] = 80000,
+    processes: Annotated[
+        int, option(_RULES, "N", "Most processes each.", "-p", "--processes")
+    ] = 8000,
+    length: Annotated[int, option(_RULES, "N", "Most instructions each.", "-l", "--length")] = 100,
+    distance: Annotated[
+        int | None,
+        option(
+            _RULES,
+            "N",
+            "Least distance between warriors.",
+            "-d",
+            "--distance",
+            show_default="the length",
+        ),
+    ] = None,
+) -> "Rules":
+    from corewar import Rules
+
+    try:
+        return Rules(core_size, cycles, processes, length, length if distance is None else distance)
+    except ValueError as error:
+        raise UserError(
+            f"{error} (-s core_size, -c cycles, -p processes, -l length, -d distance)"
+        ) from None
+
+
+def _under_rules(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options, so this puts those of `_rules` in place of `rules`."""
+    shared = inspect.signature(_rules).parameters
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [*own, *shared.values()]
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        command(_rules(**{name: values.pop(name) for name in shared}), **values)
+
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+@_under_rules
+def assemble(
+    rules: "Rules",
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Redcode sources.")],
+    as_json: Json = False,
+) -> None:
+    """Print the instructions that Redcode files assemble to."""
+    from corewar.assembler import ALONE
+
+    failures = 0
+    for file in files:
+        try:
+            warrior = _read(Path(file), rules, ALONE)
+        except UserError as error:
+            failures += 1
+            if as_json:
+                typer.echo(json.dumps({"file": file, "error": str(error)}))
+            else:
+                typer.echo(str(error), err=True)
+            continue
+        if as_json:
+            fields = {"file": file, "start": warrior.start, "code": warrior.listing()}
+            typer.echo(json.dumps(fields))
+        else:
+            typer.echo(_load_file(warrior, rules))
+    if failures:
+        raise typer.Exit(2)
+
+
+@_under_rules
+def battle(
+    rules: "Rules",
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Two or more sources.")],
+    rounds: Annotated[int, typer.Option("-r", "--rounds", min=1, help="Rounds to play.")] = 1,
+    position: Annotated[
+        int | None,
+        typer.Option(
+            "-F",
+            "--position",
+            help="The second warrior's first position, which seeds all later ones.",
+            show_default="random",
+        ),
+    ] = None,
+    koth: Annotated[bool, typer.Option("-k", "--koth", help="Print as pmars -k does.")] = False,
+    as_json: Json = False,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a page that replays the first rounds."),
+    ] = None,
+) -> None:
+    """Let two or more warriors fight in one core, with pMARS's results."""
+    from corewar import mars
+    from corewar.assembler import Entry
+    from corewar.mars.arena import MAX_FILMED
+
+    if len(files) < 2:
+        raise UserError("a battle needs two files or more; name one twice to let it fight itself")
+    if html and len(files) > MAX_FILMED:
+        raise UserError(f"--html can show {MAX_FILMED} warriors, not {len(files)}; leave it out")
+    if html and (html.suffix.lower() == ".red" or html in map(Path, files)):
+        raise UserError(f"--html would write over the warrior {html}; name a page, as in out.html")
+    if koth and as_json:
+        raise UserError("-k and --json are different formats; give one of them")
+    warriors = [
+        _read(Path(file), rules, Entry(len(files), rounds, seat)) for seat, file in enumerate(files)
+    ]
+    check_outputs({"--html": html})
+    if position is None:
+        position = random.randrange(rules.distance, 2**30)
+    try:
+        result = mars.battle(warriors, rules, rounds, position, _threads())
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    if as_json:
+        typer.echo(json.dumps({**_battle_fields(result), "position": position}))
+    else:
+        typer.echo("\n".join(_koth_lines(result) if koth else _result_lines(warriors, result)))
+    if html:
+        from node.domains.corewar.report.battle import render_battle
+
+        write_atomically(html, render_battle(warriors, rules, rounds, position, result))
+        logger.info("The replay is in %s.", html)
+
+
+@_under_rules
+def score(
+    rules: "Rules",
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A Redcode source.")],
+    against: Annotated[Path, typer.Option(metavar="FOLDER", help="A folder of .red files.")],
+    rounds: Annotated[int, typer.Option("-r", "--rounds", min=1, help="Rounds for each.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """Duel a warrior against each one in a folder, and print its generality and score."""
+    from corewar.assembler import Entry, RedcodeError
+    from corewar.files import read_set
+    from corewar.generality import generality
+
+    warrior = _read(file, rules, Entry(warriors=2, rounds=rounds, seat=0))
+    try:
+        opponents, errors = read_set(against, rules, entry=Entry(warriors=2, rounds=rounds, seat=1))
+    except RedcodeError as error:
+        raise UserError(str(error)) from None
+    for each in errors:
+        logger.warning("Left out %s", each)
+    try:
+        result = generality(warrior, opponents, rules, rounds=rounds, threads=_threads())
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    if as_json:
+        typer.echo(json.dumps({**asdict(result), "left_out": [each.file for each in errors]}))
+        return
+    typer.echo(
+        f"{warrior.name} against {result.opponents} opponents, {rounds} rounds each\n"
+        f"generality {result.generality:7.3f}  share beaten or tied\n"
+        f"beaten     {result.beaten:7.3f}  share beaten outright\n"
+        f"score      {result.score:7.1f}  3 a win and 1 a tie, per 100 rounds"
+    )
+
+
+def _read(path: Path, rules: "Rules", entry: "Entry") -> "Warrior":
+    from corewar import RedcodeError
+    from corewar.files import read_warrior
+
+    warnings: list[RedcodeError] = []
+    try:
+        return read_warrior(path, rules, entry=entry, warn=warnings.append)
+    except RedcodeError as error:
+        raise UserError(str(error)) from None
+    finally:
+        # A FOR block gives the same warning at each repetition.
+        for warning in list(dict.fromkeys(map(str, warnings)))[:MAX_WARNINGS]:
+            logger.warning("%s", warning)
+
+
+def _threads() -> int:
+    from backends.local.cores import usable_cores
+
+    return usable_cores()
+
+
+def _load_file(warrior: "Warrior", rules: "Rules") -> str:
+    """A listing that is itself a source."""
+    head = [";redcode-94", f";name {warrior.name}"]
+    if warrior.author:
+        head.append(f";author {warrior.author}")
+    if warrior.pin is not None:
+        head.append(f"PIN {warrior.pin}")
+    # The blank keeps a final backslash in a name from continuing the line.
+    return "\n".join(
+        [*(line + " " * line.endswith("\\") for line in head), warrior.to_redcode(rules)]
+    )
+
+
+def _battle_fields(result: "BattleResult") -> dict[str, object]:
+    shared = {"wins": [row[0] for row in result.survived], "scores": result.scores}
+    if len(result.survived) == 2:
+        return {**shared, "ties": result.survived[0][1]}
+    return {**shared, "survived": result.survived, "losses": result.losses}
+
+
+def _koth_lines(result: "BattleResult") -> list[str]:
+    if len(result.survived) == 2:
+        return [_numbers(*row) for row in result.survived]
+    rows = zip(result.scores, result.survived, result.losses, strict=True)
+    return [_numbers(points, *survived, losses) for points, survived, losses in rows]
+
+
+def _result_lines(warriors: list["Warrior"], result: "BattleResult") -> list[str]:
+    lines = []
+    for warrior, points, survived, losses in zip(
+        warriors, result.scores, result.survived, result.losses, strict=True
+    ):
+        lines.append(f"{warrior.name} by {warrior.author or 'Anonymous'} scores {points}")
+        if len(warriors) > 2:
+            lines.append(f"  Results: {_numbers(*survived, losses)}")
+    if len(warriors) == 2:
+        (first_wins, ties), (second_wins, _) = result.survived
+        lines.append(f"Results: {_numbers(first_wins, second_wins, ties)}")
+    return lines
+
+
+def _numbers(*numbers: int) -> str:
+    return " ".join(map(str, numbers))

@@ -1,0 +1,1 @@
+"""What every MAP-Elites domain gets from its `Problem` alone."""

@@ -1,0 +1,1 @@
+"""The running node process, and a whole network of them on loopback."""

@@ -1,0 +1,96 @@
+"""Tells the network how far this node has come."""
+
+import time
+from collections.abc import Callable
+
+from backends import Ledger
+from gossip import RecordStore
+from gossip.adapter import Network
+from gossip.payload import every_nth
+from node.domains.interface import Evolver
+from node.run.progress import (
+    HEARTBEAT_SECONDS,
+    HISTORY_POINTS,
+    PROGRESS,
+    RUNNING,
+    Point,
+    Progress,
+    progress_of,
+)
+
+
+class Reporter:
+    def __init__(
+        self,
+        author: str,
+        network: Network,
+        store: RecordStore,
+        ledger: Ledger,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.evolver: Evolver | None = None
+        self._network = network
+        self._ledger = ledger
+        self._clock = clock
+        self._sent: Progress | None = None
+        self._pulse: object = None
+        self._known = progress_of(store, author) or Progress(backend="none", state="")
+        self.state = self._known.state
+
+    def progress(self) -> Progress:
+        """Without an evolver, the figures are the last one's."""
+        ledger, evolver = self._ledger, self.evolver
+        figures: dict[str, object] = {"state": self.state}
+        if evolver:
+            qd_score, coverage = evolver.standing()
+            figures |= {
+                "backend": evolver.backend,
+                "rounds": evolver.rounds,
+                "calls": ledger.calls,
+                "input_tokens": ledger.input_tokens,
+                "output_tokens": ledger.output_tokens,
+                "cost": float(ledger.cost),
+                "qd_score": qd_score,
+                "coverage": coverage,
+                "counts": {str(name): count for name, count in evolver.counts().items()},
+            }
+        self._known = self._known.model_copy(update=figures)
+        return self._known
+
+    def end_round(self) -> None:
+        now = self.progress()
+        settled = self.evolver.settled_calls if self.evolver else None
+        point = Point(
+            round=now.rounds,
+            calls=now.calls if settled is None else settled,
+            qd_score=now.qd_score,
+            coverage=now.coverage,
+            ended_at=int(self._clock()),
+        )
+        history = every_nth([*now.history, point], HISTORY_POINTS, lambda each: each.round)
+        self._known = now.model_copy(update={"history": history})
+        self.publish()
+
+    def publish(self, state: str | None = None) -> None:
+        self.state = state or self.state
+        shared = self.evolver.shared() if self.evolver else {}
+        self._network.publish({**shared, PROGRESS: self._stamped().encode()})
+
+    def _stamped(self) -> Progress:
+        """The times move with the figures, and otherwise only for a running node's heartbeat."""
+        progress, sent, now = self.progress(), self._sent, int(self._clock())
+        is_due = progress.state in RUNNING and abs(now - progress.sent_at) >= HEARTBEAT_SECONDS
+        times = {}
+        if is_due or progress != sent:
+            times["sent_at"] = now
+            pulse = self.evolver.pulse() if self.evolver else None
+            if sent is None or _work(progress) != _work(sent) or pulse != self._pulse:
+                times["worked_at"] = now
+            self._pulse = pulse
+        self._known = self._sent = progress.model_copy(update=times)
+        return self._sent
+
+
+def _work(progress: Progress) -> object:
+    """Calls are left out: they also rise while a backend only fails."""
+    return progress.state, progress.rounds, progress.counts, progress.output_tokens

@@ -1,0 +1,256 @@
+"""The running node: one folder, one network and one domain, wired together."""
+
+import logging
+import math
+import shlex
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+
+import anyio
+
+from backends import BudgetError, Ledger
+from common.errors import UserError
+from gossip import RecordStore
+from gossip.adapter import Network
+from node.domains.interface import Domain, Evolver
+from node.domains.registry import domain_of, new_experiment
+from node.logs import live_line
+from node.render.names import short_id
+from node.run import machine, progress
+from node.run.connection import GREETING_SECONDS, find_experiment, greet, stay_online
+from node.run.metrics import Metrics, serve_metrics
+from node.run.options import JoinOptions
+from node.run.progress import open_store
+from node.run.publisher import Reporter
+from node.run.status import Status
+from node.run.tracking import Tracker, track
+from node.storage.experiment import Experiment
+from node.storage.folder import Folder, open_folder
+from qd.search.resources import Resources
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 1
+CHECK_SECONDS = 5
+HEARTBEAT_SECONDS = 60
+PARTING_SECONDS = 1.5  # to hand over the last records after Ctrl-C
+
+
+async def join(options: JoinOptions) -> None:
+    with ExitStack() as stack:
+        folder = stack.enter_context(open_folder(options.folder))
+        found = await find_experiment(folder, options.experiment, options.reach)
+        experiment = found or new_experiment("dei")
+        if options.wait_for > experiment.schema.max_authors:
+            raise UserError(
+                f"{experiment.title} admits {experiment.schema.max_authors} nodes, so it would "
+                f"never have {options.wait_for}. Ask for fewer, or raise its max_authors."
+            )
+        domain = domain_of(experiment, options.domain)
+        # A new folder stays free for another experiment until its peers have agreed to this one.
+        store = open_store(folder.database, experiment, domain)
+        # Starting it blocks, which the network's event loop must not.
+        tracker = stack.enter_context(_track(options, folder, experiment))
+        async with stay_online(folder, experiment, store, options.reach) as network:
+            is_resuming = folder.recall("experiment") is not None
+            for failure in await greet(network, options.reach.peers, anyone_will_do=is_resuming):
+                logger.warning("%s Going on, and trying it again now and then.", failure)
+            folder.adopt(experiment, private=options.reach.secret is not None)
+            await Node(options, folder, experiment, domain, store, network, tracker).run()
+
+
+def _track(
+    options: JoinOptions, folder: Folder, experiment: Experiment
+) -> AbstractContextManager[Tracker]:
+    node = folder.identity.id
+    config = {
+        "experiment": experiment.id,
+        "domain": experiment.schema.domain,
+        "node": node,
+        "backend": options.backend.label,
+        "seed": options.seed,
+    }
+    return track(options.wandb, f"{experiment.schema.name} {short_id(node)}", config, folder.path)
+
+
+class Node:
+    def __init__(
+        self,
+        options: JoinOptions,
+        folder: Folder,
+        experiment: Experiment,
+        domain: Domain,
+        store: RecordStore,
+        network: Network,
+        tracker: Tracker,
+    ) -> None:
+        self._options = options
+        self._folder = folder
+        self._experiment = experiment
+        self._domain = domain
+        self._store = store
+        self._network = network
+        self._tracker = tracker
+        self._addresses: tuple[str, ...] | None = None
+        caps, author = options.caps, folder.identity.id
+        ledger = Ledger(folder.database, caps.calls, caps.cost)
+        self._reporter = Reporter(author, network, store, ledger)
+        self._resources = Resources(
+            author=author,
+            folder=folder.path,
+            database=folder.database,
+            store=store,
+            blobs=network.blobs,
+            ledger=ledger,
+            backend=options.backend,
+            seed=options.seed,
+            workers=options.workers,
+            max_disk=caps.disk,
+            max_memory=caps.memory,
+            rounds=caps.rounds,
+            calls=options.round_calls,
+        )
+
+    async def run(self) -> None:
+        logger.info(
+            "Node %s is on experiment %s, in the folder %s.",
+            self._resources.author,
+            self._experiment.title,
+            self._folder.path,
+        )
+        with ExitStack() as stack:
+            endpoint = self._options.metrics
+            metrics = stack.enter_context(serve_metrics(*endpoint)) if endpoint else None
+            show = stack.enter_context(live_line())
+            self._announce()
+            try:
+                async with anyio.create_task_group() as group:
+                    group.start_soon(self._watch, show, metrics, group.cancel_scope)
+                    await self._work()
+                    group.cancel_scope.cancel()
+            finally:
+                if self._reporter.state in progress.RUNNING:
+                    self._reporter.publish(progress.STOPPED)
+                with anyio.move_on_after(PARTING_SECONDS, shield=True):
+                    await self._network.catch_up()
+
+    async def _work(self) -> None:
+        state = await self._evolve_while_allowed()
+        self._reporter.publish(state)
+        self._log_progress(f"{state.capitalize()}: ")
+        if state == progress.SERVING:
+            logger.info("This node evolves nothing; it keeps and passes on records.")
+            minutes = self._options.caps.minutes
+            await anyio.sleep(minutes * 60 if minutes else math.inf)
+        if self._options.stay:
+            await anyio.sleep_forever()
+        with anyio.move_on_after(GREETING_SECONDS):
+            await self._network.catch_up()
+
+    async def _evolve_while_allowed(self) -> str:
+        """Returns the state in which evolution ended."""
+        caps = self._options.caps
+        with anyio.CancelScope() as time_limit:
+            while True:
+                if caps.pause_on_battery and machine.is_on_battery():
+                    logger.info("Paused while the machine is on battery. Gossip goes on.")
+                    self._reporter.publish(progress.PAUSED)
+                    await _until(lambda: not machine.is_on_battery(), CHECK_SECONDS)
+                if state := await self._evolve(time_limit):
+                    return state
+        return progress.FINISHED
+
+    async def _evolve(self, time_limit: anyio.CancelScope) -> str | None:
+        """Returns None to pause. Leaving the domain frees its models, and its state is kept."""
+        caps, state = self._options.caps, None
+        async with self._domain.evolve(self._resources) as evolver:
+            if evolver is None:
+                return progress.SERVING
+            self._reporter.evolver = evolver
+            try:
+                self._reporter.publish(progress.ACTIVE)
+                await self._wait_for_company()
+                if caps.minutes and time_limit.deadline == math.inf:
+                    time_limit.deadline = anyio.current_time() + caps.minutes * 60
+                async with anyio.create_task_group() as group:
+                    if caps.pause_on_battery:
+                        group.start_soon(_cancel_on_battery, group.cancel_scope)
+                    state = await self._run_rounds(evolver)
+                    group.cancel_scope.cancel()
+            finally:
+                self._reporter.publish()
+                self._reporter.evolver = None
+        return state
+
+    async def _run_rounds(self, evolver: Evolver) -> str:
+        last_round = self._options.caps.rounds
+        try:
+            while last_round is None or evolver.rounds < last_round:
+                await evolver.run_round()
+                self._reporter.end_round()
+                self._tracker.log(self._status().figures())
+                self._log_progress()
+        except BudgetError as error:
+            logger.info("%s", error)
+            return progress.OUT_OF_BUDGET
+        return progress.FINISHED
+
+    async def _wait_for_company(self) -> None:
+        wanted = self._options.wait_for
+        if len(self._store.authors()) < wanted:
+            logger.info("Waiting until the network has %d nodes.", wanted)
+            await _until(lambda: len(self._store.authors()) >= wanted, 0.1)
+
+    async def _watch(
+        self, show: Callable[[str], None] | None, metrics: Metrics | None, node: anyio.CancelScope
+    ) -> None:
+        ticks, next_share = 0, 0.0
+        parent = self._options.parent
+        while parent is None or machine.is_alive(parent):
+            if show:
+                show(str(self._status()))
+            if metrics:
+                metrics.status = self._status()
+            if ticks % CHECK_SECONDS == 0:
+                machine.check_caps(self._folder.path, self._options.caps)
+                self._announce()
+            if self._reporter.state and anyio.current_time() >= next_share:
+                self._reporter.publish()
+                wait = progress.sharing_seconds(len(self._store.authors()))
+                next_share = anyio.current_time() + wait
+            ticks += 1
+            if ticks % HEARTBEAT_SECONDS == 0 and self._reporter.evolver and not show:
+                self._log_progress()
+            await anyio.sleep(TICK_SECONDS)
+        node.cancel()
+
+    def _announce(self) -> None:
+        """A relay may grant an address, or the machine move, at any time."""
+        addresses = tuple(self._network.addresses)
+        if addresses == self._addresses:
+            return
+        if addresses and addresses[:1] != (self._addresses or ())[:1]:
+            secret = " --secret-file FILE" if self._options.reach.secret else ""
+            logger.info("Others can join with:")
+            print(f"acdc-node join --peer {shlex.quote(addresses[0])}{secret}", flush=True)
+        self._addresses = addresses
+        self._folder.write_addresses(addresses)
+
+    def _status(self) -> Status:
+        network = self._network
+        return Status(self._reporter.progress(), len(network.peers), dict(network.dropped))
+
+    def _log_progress(self, prefix: str = "") -> None:
+        status = self._status()
+        figures = status.progress.model_dump(exclude={"history"})
+        logger.info("%s%s", prefix, status, extra={"progress": figures})
+
+
+async def _until(condition: Callable[[], bool], period: float) -> None:
+    while not condition():  # noqa: ASYNC110 - nothing signals these changes
+        await anyio.sleep(period)
+
+
+async def _cancel_on_battery(scope: anyio.CancelScope) -> None:
+    await _until(machine.is_on_battery, CHECK_SECONDS)
+    scope.cancel()

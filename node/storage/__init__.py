@@ -1,0 +1,1 @@
+"""A node on disk: its experiment, its folder, and what it has spent."""

@@ -1,0 +1,161 @@
+"""An experiment: everything that the nodes of one network must agree on."""
+
+import difflib
+import hashlib
+import secrets
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from acdc.settings import Settings as AcdcSettings
+from common.errors import UserError
+from corewar.assembler.text import decode_text
+from corewar.redqueen.settings import Settings as CoreWarSettings
+from gossip import pack, unpack
+from gossip.payload import Label, to_label
+
+FORMAT = 1
+MAX_BYTES = 1 << 20
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format: int = Field(strict=True, description="The version of this file's layout.")
+    name: Label = Field(min_length=1)
+    nonce: Label = Field("", description="Keeps this network apart from others with equal values.")
+    domain: Literal["corewar", "acdc"]
+    max_authors: int = Field(
+        1000, strict=True, ge=1, le=10_000, description="Past this, the lowest node ids are kept."
+    )
+    corewar: CoreWarSettings | None = None
+    acdc: AcdcSettings | None = None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """The id hashes `values`, as written, so comments and later defaults don't change it."""
+
+    values: dict[str, Any]
+    schema: Schema
+
+    @property
+    def packed(self) -> bytes:
+        return pack(self.values)
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(self.packed).hexdigest()
+
+    @property
+    def title(self) -> str:
+        return f"{self.schema.name} ({self.id[:12]})"
+
+    @classmethod
+    def new(cls, name: str, settings: CoreWarSettings | AcdcSettings) -> Self:
+        domain = "corewar" if isinstance(settings, CoreWarSettings) else "acdc"
+        values = {"format": FORMAT, "name": to_label(name), "nonce": secrets.token_hex(16)}
+        schema = Schema.model_validate({**values, "domain": domain, domain: settings})
+        return cls._validated(schema.model_dump(mode="json", exclude_none=True), "The preset")
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            with path.open("rb") as file:
+                data = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise UserError(
+                f"Can't read {path}: {error.strerror}. `acdc-node init FILE` writes an experiment."
+            ) from None
+        if len(data) > MAX_BYTES:
+            raise UserError(f"{path} is over {MAX_BYTES:,} bytes, the limit for an experiment.")
+        text = decode_text(data)
+        try:
+            values = tomllib.loads(text)
+        except (ValueError, RecursionError) as error:
+            remedy = "Mend that line, or write a new file with `acdc-node init`."
+            if any(each in text for each in "\u00a0\u2018\u2019\u201c\u201d"):
+                remedy = "It has non-breaking spaces or curly quotes; type them as plain ones."
+            raise UserError(f"{path} is not valid TOML: {to_label(str(error))}. {remedy}") from None
+        return cls._validated(values, str(path))
+
+    @classmethod
+    def from_peer(cls, packed: bytes) -> Self:
+        origin = "The peer's experiment"
+        try:
+            values = unpack(packed) if len(packed) <= MAX_BYTES else None
+            if isinstance(values, dict) and _fits_toml(values) and pack(values) == packed:
+                return cls._validated(values, origin)
+        except (ValueError, TypeError):
+            pass
+        raise UserError(f"{origin} is malformed. Try another peer of that network.")
+
+    @classmethod
+    def _validated(cls, values: dict[str, Any], origin: str) -> Self:
+        version = values.get("format")
+        if isinstance(version, int) and version != FORMAT:
+            raise UserError(
+                f"{origin} has format {version}, but this release reads format {FORMAT}. "
+                "Upgrade acdc-node."
+            )
+        try:
+            schema = Schema.model_validate(values)
+            pack(values)
+        except ValidationError as error:
+            raise UserError(f"{origin}: {_explain(error)}") from None
+        except (OverflowError, TypeError):
+            raise UserError(
+                f"{origin} holds a date, or a whole number beyond 64 bits. Write it another way."
+            ) from None
+        tables = [name for name in ("corewar", "acdc") if name in values]
+        if tables != [schema.domain]:
+            raise UserError(
+                f'{origin}: domain = "{schema.domain}" needs a [{schema.domain}] table, '
+                "and no other domain's. `acdc-node init` writes one."
+            )
+        return cls(values, schema)
+
+
+def _fits_toml(value: object) -> bool:
+    """A folder keeps its experiment as TOML, which has neither null nor bytes."""
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _fits_toml(item) for key, item in value.items())
+    if isinstance(value, list):
+        return all(map(_fits_toml, value))
+    return isinstance(value, str | int | float)
+
+
+def _explain(error: ValidationError) -> str:
+    # A mistyped key also leaves the right one missing, and the first is the cause.
+    problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    *tables, last = problem["loc"] or ("",)
+    key = to_label(".".join(map(str, problem["loc"])))
+    if problem["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(str(last)[:100], _keys_of(tables), n=1)
+        remedy = f"Did you mean `{close[0]}`?" if close else "Remove it, or upgrade acdc-node."
+        return f"unknown key `{key}`. {remedy}"
+    if problem["type"] == "missing":
+        return f"`{key}` is missing. `acdc-node init` writes a file with every key."
+    cause = to_label(problem["msg"].removeprefix("Value error, "))
+    if isinstance(problem["input"], dict):
+        return f"in [{key}], {cause}."
+    return f"`{key}` is {to_label(repr(problem['input']))[:60]}: {cause[:1].lower()}{cause[1:]}."
+
+
+def _keys_of(tables: list[str | int]) -> list[str]:
+    model: type[BaseModel] | None = Schema
+    for name in tables:
+        if model and isinstance(name, str):
+            field = model.model_fields.get(name)
+            model = model_in(field.annotation) if field else None
+    return list(model.model_fields) if model else []
+
+
+def model_in(annotation: object) -> type[BaseModel] | None:
+    """The table that a field holds, be it optional or in an array."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(model_in, get_args(annotation))), None)

@@ -1,0 +1,188 @@
+"""A node's folder: its key, its experiment and its database."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from string import digits
+from typing import Any
+
+import filelock
+
+from common.errors import UserError
+from common.files import write_atomically
+from gossip import Identity
+from node.storage.experiment import Experiment
+from node.storage.experiment_file import write_experiment
+
+SCHEMA_VERSION = 1
+
+KEY = "key"
+EXPERIMENT = "experiment.toml"
+DATABASE = "node.sqlite"
+ADDRESS = "address"
+PRIVATE = "private"
+
+_ANY_TABLE = "SELECT 1 FROM sqlite_master"
+
+
+class Folder:
+    """Held by one process at a time; see `open_folder`."""
+
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self.path = path
+        self.database = database
+        self.identity = Identity.load_or_create(path / KEY)
+
+    def recall(self, name: str) -> Any:
+        row = self.database.execute("SELECT value FROM node WHERE name = ?", (name,)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def remember(self, name: str, value: object) -> None:
+        with self.database:
+            self.database.execute("REPLACE INTO node VALUES (?, ?)", (name, json.dumps(value)))
+
+    def experiment(self) -> Experiment | None:
+        """None until `adopt`."""
+        return _experiment_of(self.path, self.database) if self.recall("experiment") else None
+
+    def adopt(self, experiment: Experiment, *, private: bool = False) -> None:
+        path = self.path / EXPERIMENT
+        if not path.exists():
+            write_experiment(experiment, path)
+        elif Experiment.read(path).id != experiment.id:
+            raise UserError(
+                f"{path} is another experiment than {experiment.title}. Choose another --dir."
+            )
+        if private:
+            (self.path / PRIVATE).touch()
+        self.remember("experiment", experiment.id)
+
+    def write_addresses(self, addresses: tuple[str, ...]) -> None:
+        write_atomically(self.path / ADDRESS, "".join(f"{each}\n" for each in addresses))
+
+
+@contextmanager
+def open_folder(path: Path) -> Iterator[Folder]:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(path / "lock")
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(
+            f"Another acdc-node is using the folder {path}. Stop it, or choose another with --dir."
+        ) from None
+    except OSError as error:
+        raise UserError(
+            f"Can't use {path} as a folder: {error.strerror}. Choose another with --dir."
+        ) from None
+    try:
+        # Scripts wait for this file, so one left by a killed node must not mislead them.
+        (path / ADDRESS).unlink(missing_ok=True)
+        with explaining_damage(path):
+            database = _connect_to_write(path)
+        with closing(database):
+            yield Folder(path, database)
+    finally:
+        lock.release()
+
+
+@contextmanager
+def read_folder(path: Path) -> Iterator[tuple[Experiment, sqlite3.Connection]]:
+    """Look into a folder without changing it, even while its node runs."""
+    file = path / DATABASE
+    if not file.is_file():
+        inner = sorted(each.parent for each in path.glob(f"*/{DATABASE}"))
+        remedy = "Name the --dir of `acdc-node join`."
+        if inner:
+            first = str(inner[0])
+            remedy = f"Did you mean {first.rstrip(digits) + '*' if inner[1:] else first}?"
+        raise UserError(f"{path} is not a node's folder: it has no {DATABASE}. {remedy}")
+    with explaining_damage(path), closing(_connect_to_read(file)) as database:
+        if not _version(path, database):
+            raise UserError(f"The node in {path} has not started yet. Try again in a moment.")
+        yield _experiment_of(path, database), database
+
+
+def has_joined(path: Path) -> bool:
+    """False for a folder whose node never got as far as adopting an experiment."""
+    if not (path / DATABASE).is_file():
+        return False
+    with explaining_damage(path), closing(_connect_to_read(path / DATABASE)) as database:
+        return bool(_version(path, database) and _experiment_id(database))
+
+
+def _connect_to_read(file: Path) -> sqlite3.Connection:
+    uri = f"{file.resolve().as_uri()}?mode=ro"
+    database = sqlite3.connect(uri, uri=True)
+    try:
+        database.execute("PRAGMA schema_version")
+    except sqlite3.OperationalError:
+        database.close()
+        if file.with_name(f"{file.name}-wal").exists():
+            raise
+        # On read-only media SQLite can't make the index of its log, and without a log needs none.
+        database = sqlite3.connect(f"{uri}&immutable=1", uri=True)
+    return database
+
+
+def _connect_to_write(path: Path) -> sqlite3.Connection:
+    with closing(sqlite3.connect(path / DATABASE)) as database:
+        has_joined = _version(path, database) and _experiment_id(database)
+        is_foreign = not _version(path, database) and database.execute(_ANY_TABLE).fetchone()
+    if is_foreign:
+        raise UserError(f"{path / DATABASE} is another program's. Choose another --dir.")
+    if not has_joined:
+        # A start that failed may have left peers' records, of an experiment never adopted.
+        for suffix in ("", "-wal", "-shm"):
+            (path / f"{DATABASE}{suffix}").unlink(missing_ok=True)
+    database = sqlite3.connect(path / DATABASE)
+    database.execute("PRAGMA journal_mode = WAL")
+    database.execute("PRAGMA synchronous = NORMAL")
+    if not has_joined:
+        database.executescript(
+            "BEGIN; CREATE TABLE node (name TEXT PRIMARY KEY, value TEXT);"
+            f"PRAGMA user_version = {SCHEMA_VERSION}; COMMIT"
+        )
+    return database
+
+
+def _experiment_id(database: sqlite3.Connection) -> str | None:
+    row = database.execute("SELECT value FROM node WHERE name = 'experiment'").fetchone()
+    return json.loads(row[0]) if row else None
+
+
+def _version(path: Path, database: sqlite3.Connection) -> int:
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version > SCHEMA_VERSION:
+        raise UserError(
+            f"{path} was written by a later release (database version {version}; this one reads "
+            f"{SCHEMA_VERSION}). Upgrade acdc-node."
+        )
+    return int(version)
+
+
+def _experiment_of(path: Path, database: sqlite3.Connection) -> Experiment:
+    adopted = _experiment_id(database)
+    if not adopted:
+        raise UserError(f"{path} has not joined a network yet. Run `acdc-node join` on it first.")
+    experiment = Experiment.read(path / EXPERIMENT)
+    if experiment.id != adopted:
+        raise UserError(
+            f"{path / EXPERIMENT} was changed, and no longer fits the folder's records. "
+            "Undo the change, or run the new file with --experiment and another --dir."
+        )
+    return experiment
+
+
+@contextmanager
+def explaining_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        raise UserError(
+            f"Can't open {path / DATABASE}: {error}. Restore it from a backup, or move it away: "
+            "the node then gets the network's records from its peers, but forgets what it has "
+            "spent, and its --max-cost."
+        ) from None

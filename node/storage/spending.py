@@ -1,0 +1,38 @@
+"""What nodes have spent, read from their folders without changing them."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from backends import Ledger
+from node.storage.folder import has_joined, read_folder
+
+
+@contextmanager
+def copy_of(folder: Path) -> Iterator[sqlite3.Connection]:
+    """The ledger and the journal write on opening, which must not touch a node's own database."""
+    with closing(sqlite3.connect(":memory:")) as copy:
+        with read_folder(folder) as (_, database):
+            database.backup(copy)
+        yield copy
+
+
+def spent_in(folders: Iterable[Path]) -> float:
+    return sum((ledger.cost for ledger in _ledgers(folders)), 0.0)
+
+
+def any_has_cost_cap(folders: Iterable[Path]) -> bool:
+    return any(ledger.max_cost is not None for ledger in _ledgers(folders))
+
+
+def share_evenly(cap: float, payers: Sequence[Path], everyone: Iterable[Path]) -> list[float]:
+    """Each payer's own cap: what it has spent, and an equal part of what `everyone` has left."""
+    left = max(0.0, cap - spent_in(everyone))
+    return [spent_in([folder]) + left / len(payers) for folder in payers]
+
+
+def _ledgers(folders: Iterable[Path]) -> Iterator[Ledger]:
+    for folder in filter(has_joined, folders):
+        with copy_of(folder) as database:
+            yield Ledger(database)
