@@ -3,8 +3,9 @@
 Every function is thread-safe and releases the GIL. Numba is imported at the first battle.
 """
 
+from corewar.mars.arena import warm_up
 from corewar.mars.evaluation import Evaluation, MeasurePreset, evaluate
-from corewar.mars.matches import BattleResult, DuelResult, battle, duel, warm_up
+from corewar.mars.matches import BattleResult, DuelResult, battle, duel
 
 __all__ = [
     "BattleResult",

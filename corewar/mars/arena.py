@@ -95,10 +95,10 @@ class Arena:
     """
 
     def __init__(self, rules: Rules, pins: Sequence[int | None], *, evaluating: bool) -> None:
-        from corewar.mars import kernel
+        from corewar.mars.kernel import play, queue_slots
 
         seated = len(pins)
-        self._play: Callable[..., None] = kernel.play
+        self._play: Callable[..., None] = play
         self._empty = encode(EMPTY)[0]
         self._limit = min(rules.processes, rules.cycles + 1)
         self._evaluating = evaluating
@@ -107,7 +107,7 @@ class Arena:
         self.touched, self.queued = marks
         self._seats = np.zeros((seated, SEAT_WORDS), np.int64)
         # Handlers fetch ahead from slots not yet filled, so even those must hold addresses.
-        self._queues = np.zeros((seated, kernel.queue_slots(self._limit)), np.uint16)
+        self._queues = np.zeros((seated, queue_slots(self._limit)), np.uint16)
         pspaces = np.zeros((seated, rules.pspace_size), np.uint16)
         pspaces[:, 0] = rules.core_size - 1
         owners = [seat if pin is None else pins.index(pin) for seat, pin in enumerate(pins)]
@@ -168,7 +168,7 @@ def play(
     if helpers < 1:
         work()
         return outcomes
-    import_module("corewar.mars.kernel")  # any compiling is done before threads start
+    warm_up()  # any compiling is done before threads start
     with ThreadPoolExecutor(helpers, "mars") as pool:
         try:
             futures = [pool.submit(work) for _ in range(helpers)]
@@ -178,6 +178,11 @@ def play(
     for future in futures:
         future.result()
     return outcomes
+
+
+def warm_up() -> None:
+    """Compile the simulator, or load it from the cache, now rather than at the first battle."""
+    import_module("corewar.mars.kernel")
 
 
 @lru_cache(maxsize=512)

@@ -12,7 +12,8 @@ from typing import Any, TypeVar, cast
 from filelock import FileLock, Timeout
 
 from corewar import warrior
-from corewar.mars import handlers, precompile
+from corewar.mars.handlers import emit_call, handler_table, resume_address
+from corewar.mars.precompile import fill_cache, is_the_compiling_process
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ def entry_point(signature: str) -> Callable[[Function], Function]:
                 "Set NUMBA_CACHE_DIR to a writable folder."
             )
         else:
-            _ensure_cached(Path(compiled.stats.cache_path), function.__qualname__)
+            _ensure_cached(compiled.stats.cache_path, function.__module__, function.__qualname__)
         compiled.compile(signature)
         compiled.disable_compile()
         return cast(Function, compiled)
@@ -53,16 +54,16 @@ def entry_point(signature: str) -> Callable[[Function], Function]:
     return load
 
 
-def _ensure_cached(folder: Path, name: str) -> None:
+def _ensure_cached(folder: str, module: str, name: str) -> None:
     def is_cached() -> bool:
-        return any(folder.glob(f"*{name}*.py{sys.version_info[0]}{sys.version_info[1]}*.nbc"))
+        return any(Path(folder).glob(f"*{name}*.py{sys.version_info[0]}{sys.version_info[1]}*.nbc"))
 
-    if is_cached() or precompile.is_the_compiling_process():
+    if is_cached() or is_the_compiling_process():
         return
     logger.info("Compiling the simulator, which is needed only once")
-    with suppress(Timeout), FileLock(folder / "mars.lock", _PATIENCE):
+    with suppress(Timeout), FileLock(Path(folder, "mars.lock"), _PATIENCE):
         if not is_cached():
-            precompile.fill_cache()
+            fill_cache(module)
 
 
 def _source_digest() -> str:
@@ -72,16 +73,16 @@ def _source_digest() -> str:
 
 def _handler_tables(_typing: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, _arguments: Any) -> Any:
-        tables = [handlers.handler_table(builder, measuring) for measuring in (False, True)]
-        resume = handlers.resume_address(builder)
-        return context.make_tuple(builder, signature.return_type, [*tables, resume])
+        tables = [handler_table(builder, measuring) for measuring in (False, True)]
+        addresses = [*tables, resume_address(builder)]
+        return context.make_tuple(builder, signature.return_type, addresses)
 
     return numba.types.UniTuple(numba.int64, 3)(), generate
 
 
 def _call(_typing: Any, _resume: Any, _core: Any, _size: Any, _seat: Any, _clock: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return handlers.call_resume(builder, *arguments)
+        return emit_call(builder, *arguments)
 
     return numba.int64(*[numba.int64] * 5), generate
 

@@ -37,7 +37,7 @@ _HANDLER = ir.FunctionType(WORD, [WORD] * len(Registers._fields))
 _CONVENTION = "ghccc" if platform.machine().lower() in ("x86_64", "amd64") else ""
 
 
-def call_resume(builder: Any, resume: Any, core: Any, size: Any, seat: Any, clock: Any) -> Any:
+def emit_call(builder: Any, resume: Any, core: Any, size: Any, seat: Any, clock: Any) -> Any:
     """Emit a call that plays from `seat`'s turn until a warrior dies or the clock reaches zero."""
     function = builder.inttoptr(resume, _HANDLER.as_pointer())
     unused = [WORD(ir.Undefined)] * 3

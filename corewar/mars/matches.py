@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 
 import numpy as np
 
@@ -66,11 +65,6 @@ def battle(
     sharers = alive * alive.sum(axis=1, keepdims=True)
     tallies = [np.bincount(column, minlength=count + 1).tolist() for column in sharers.T]
     return BattleResult(tuple(tuple(row[1:]) for row in tallies), tuple(row[0] for row in tallies))
-
-
-def warm_up() -> None:
-    """Compile the simulator, or load it from the cache, now rather than at the first battle."""
-    import_module("corewar.mars.kernel")
 
 
 def pmars_schedule(count: int, rules: Rules, rounds: int, position: int | None) -> Schedule:

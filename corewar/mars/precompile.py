@@ -9,15 +9,14 @@ from pathlib import Path
 
 
 def is_the_compiling_process() -> bool:
-    spec = getattr(sys.modules["__main__"], "__spec__", None)
-    return spec is not None and spec.name == __name__
+    return getattr(getattr(sys.modules["__main__"], "__spec__", None), "name", None) == __name__
 
 
-def fill_cache() -> None:
+def fill_cache(module: str) -> None:
     """If this fails the cache stays empty, and the caller compiles and meets the error itself."""
     packages = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-m", __name__, module],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -33,4 +32,4 @@ def _exit_with_parent() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    import_module("corewar.mars.kernel")
+    import_module(sys.argv[1])
