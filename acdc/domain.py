@@ -38,7 +38,7 @@ class Acdc:
     async def export(
         self, store: RecordStore, blobs: Blobs, folder: Path, nodes: Sequence[Path] = ()
     ) -> list[Path]:
-        from acdc.evaluation.library import Sources
+        from acdc.evaluation.weights import Sources
         from acdc.export import export
 
         reported = Reported.of(store, self.settings)

@@ -11,8 +11,8 @@ from pathlib import Path
 import anyio
 
 from acdc import skills
-from acdc.evaluation.library import Sources, as_offers, assemble, open_library
 from acdc.evaluation.saved import read_evaluation
+from acdc.evaluation.weights import Sources, as_offers, assemble_task_force, open_weights
 from acdc.models import UnavailableError, open_workers
 from acdc.reported import Reported
 from acdc.settings import Settings
@@ -59,7 +59,7 @@ async def _write_models(
         async with open_workers(1) as workers:
             free = shutil.disk_usage(folder).free
             try:
-                library = await open_library(
+                weights = await open_weights(
                     Path(scratch), settings, sources, workers, max_disk=free
                 )
             except UnavailableError as error:
@@ -68,7 +68,9 @@ async def _write_models(
 
             async def write(model: str) -> None:
                 if not await anyio.Path(folder, model[:12]).exists():
-                    async with library.borrow(model):
-                        await library.models.export(model, folder / model[:12])
+                    async with weights.borrow(model):
+                        await weights.models.export(model, folder / model[:12])
 
-            return [folder / model[:12] for model in await assemble(table, choose, write)]
+            return [
+                folder / model[:12] for model in await assemble_task_force(table, choose, write)
+            ]

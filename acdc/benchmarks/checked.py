@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from acdc.benchmarks import numbers
-from acdc.benchmarks.interface import Benchmark, BenchmarkError, Grade, Question, Terms, sample
+from acdc.benchmarks.interface import (
+    Benchmark,
+    BenchmarkError,
+    BenchmarkOptions,
+    Grade,
+    Question,
+    sample,
+)
 from acdc.tasks import Grader, Task, answers
 
 
@@ -18,12 +25,14 @@ class Item:
 
 
 class CheckedBenchmark(Benchmark):
-    def __init__(self, name: str, items: Sequence[Item], max_tokens: int, terms: Terms) -> None:
-        chosen = sample(items, terms.limit, terms.seed)
-        if terms.judge is None and (judged := sum(item.task.needs_judge for item in chosen)):
+    def __init__(
+        self, name: str, items: Sequence[Item], max_tokens: int, options: BenchmarkOptions
+    ) -> None:
+        chosen = sample(items, options.limit, options.seed)
+        if options.judge is None and (judged := sum(item.task.needs_judge for item in chosen)):
             raise BenchmarkError(f"{name}: a judge marks {judged} of its answers. Give --judge.")
-        self._grader = Grader(terms.settings, judge=terms.judge)
-        self._items = {_question(item, terms.settings.subject_prompt): item for item in chosen}
+        self._grader = Grader(options.settings, judge=options.judge)
+        self._items = {_question(item, options.settings.subject_prompt): item for item in chosen}
         self.name = name
         self.questions = list(self._items)
         self.available = len(items)

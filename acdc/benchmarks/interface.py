@@ -44,7 +44,7 @@ class Grade:
 
 
 @dataclass(frozen=True)
-class Terms:
+class BenchmarkOptions:
     """Which questions to take, and what there is to grade them with."""
 
     limit: int | None

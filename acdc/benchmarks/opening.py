@@ -8,7 +8,7 @@ import anyio
 
 from acdc.benchmarks.checked import CheckedBenchmark
 from acdc.benchmarks.files import read_questions
-from acdc.benchmarks.interface import Benchmark, BenchmarkError, Terms
+from acdc.benchmarks.interface import Benchmark, BenchmarkError, BenchmarkOptions
 from acdc.benchmarks.names import NAMED, OPEN_ENDED, usual_name
 from acdc.tasks import GradingSettings
 from backends import Backend
@@ -35,11 +35,11 @@ async def open_benchmark(
     """
     if limit is not None and limit < 1:
         raise BenchmarkError(f"The limit on questions must be 1 or more, not {limit}.")
-    terms = Terms(limit, seed, sandbox, judge, settings or GradingSettings())
+    options = BenchmarkOptions(limit, seed, sandbox, judge, settings or GradingSettings())
     path = _path(source)
     if path and path.suffix.lower() not in _TASK_SUFFIXES:
         items = await anyio.to_thread.run_sync(read_questions, path)
-        return CheckedBenchmark(path.name, items, _FILE_TOKENS, terms)
+        return CheckedBenchmark(path.name, items, _FILE_TOKENS, options)
     if importlib.util.find_spec("lm_eval") is None:
         raise BenchmarkError(
             f"{source} is no file of questions, so it needs the eval extra, which has "
@@ -49,8 +49,8 @@ async def open_benchmark(
 
     name = source if path else usual_name(source) or source
     if name in OPEN_ENDED:
-        return await open_ended(name, terms)
-    return await open_task(path or name, terms)
+        return await open_ended(name, options)
+    return await open_task(path or name, options)
 
 
 def _path(source: str) -> Path | None:

@@ -12,12 +12,12 @@ from itertools import islice
 import anyio
 
 from acdc import skills
-from acdc.coevolution.chronicler import Chronicler
 from acdc.coevolution.claims import Claims, Offer
-from acdc.coevolution.concurrency import task_group
-from acdc.coevolution.curator import Curator
-from acdc.coevolution.examiner import Exam, Examiner
+from acdc.coevolution.journal import Chronicler
+from acdc.coevolution.pool_update import PoolUpdater
+from acdc.coevolution.scoring import Scored, Scorer
 from acdc.coevolution.state import State
+from acdc.concurrency import task_group
 from acdc.models import ModelError, ModelStore, UnavailableError
 from acdc.records import Pedigree, Sheet
 from acdc.tasks import Task
@@ -40,15 +40,15 @@ class Breeder:
         self,
         state: State,
         models: ModelStore,
-        curator: Curator,
-        examiner: Examiner,
+        pool_updater: PoolUpdater,
+        scorer: Scorer,
         calls: int | None,
     ) -> None:
         self._state = state
         self._settings = state.settings
         self._models = models
-        self._curator = curator
-        self._examiner = examiner
+        self._pool_updater = pool_updater
+        self._scorer = scorer
         self._children = calls or state.settings.population.children
         self._room = self._children + state.settings.sharing.peer_models
         self._claims = Claims(state)
@@ -62,7 +62,7 @@ class Breeder:
         number = state.marks["generations"]
         self._take_stock(number)
         await self._collect(number)
-        tasks = await self._curator.prepare(number)
+        tasks = await self._pool_updater.prepare(number)
         generation = _Generation(number, tasks, state.population.members())
         async with task_group() as group:
             for model in state.population.contenders():
@@ -101,14 +101,16 @@ class Breeder:
     async def _complete_results(self, model: str, tasks: dict[str, Task]) -> None:
         self._ungraded[model] &= tasks.keys()
         met = self._state.population.results(model).keys() | self._ungraded[model]
-        exam = await self._examine(model, {key: tasks[key] for key in tasks if key not in met})
+        scored = await self._score(model, {key: tasks[key] for key in tasks if key not in met})
         with self._state.database:
-            self._state.population.record(model, exam.results, exam.replies)
+            self._state.population.record(model, scored.results, scored.replies)
 
-    async def _examine(self, model: str, tasks: dict[str, Task]) -> Exam:
-        exam = await self._examiner.examine(self._models.folder(model), tasks)
-        self._ungraded.setdefault(model, set()).update(exam.replies.keys() - exam.results.keys())
-        return exam
+    async def _score(self, model: str, tasks: dict[str, Task]) -> Scored:
+        scored = await self._scorer.score(self._models.folder(model), tasks)
+        self._ungraded.setdefault(model, set()).update(
+            scored.replies.keys() - scored.results.keys()
+        )
+        return scored
 
     async def _fill_places(self, generation: _Generation) -> None:
         population, sharing = self._state.population, self._settings.sharing
@@ -227,28 +229,28 @@ class Breeder:
     ) -> None:
         """Score a newcomer, and make it a candidate unless it talks gibberish."""
         state, model = self._state, pedigree.model.id
-        exam = await self._examine(model, generation.tasks)
+        scored = await self._score(model, generation.tasks)
         seed = state.random(model).getrandbits(31)
-        is_gibberish = await self._examiner.is_gibberish(exam, seed)
+        is_gibberish = await self._scorer.is_gibberish(scored, seed)
         if model in state.population:  # a crossover without mutation can repeat a model
             return
         with state.database:
             status = "gibberish" if is_gibberish else "candidate"
             state.population.add(pedigree, status, origin, generation.number, place)
-            state.population.record(model, exam.results, exam.replies)
+            state.population.record(model, scored.results, scored.replies)
             state.counts["gibberish"] += is_gibberish
         logger.info(
             "The %s %.8s (of %.8s and %.8s) solves %d of %d tasks%s.",
             *("child" if origin == "child" else "peer's model", model),
             *pedigree.model.recipe.parents,
-            *(sum(exam.results.values()), len(exam.results)),
+            *(sum(scored.results.values()), len(scored.results)),
             ", but talks gibberish" if is_gibberish else "",
         )
 
     def _select(self, generation: _Generation) -> Sheet:
         state, population = self._state, self._state.population
         # If the judge's budget ran out midway, the children have not met the tasks that need it.
-        common = list(self._curator.usable())
+        common = list(self._pool_updater.usable())
         contenders = population.table(population.contenders(), generation.tasks)
         survivors = generation.incumbents
         if common:

@@ -8,15 +8,14 @@ import anyio
 
 from acdc import skills
 from acdc.coevolution.breeder import Breeder
-from acdc.coevolution.consultant import Consultant
-from acdc.coevolution.curator import Curator
-from acdc.coevolution.examiner import Examiner
+from acdc.coevolution.pool_update import PoolUpdater
+from acdc.coevolution.scoring import Scorer
 from acdc.coevolution.state import State
-from acdc.coevolution.writer import Writer
+from acdc.coevolution.task_generation import ScientistRole, TaskGenerator
 from acdc.errors import AcdcError
 from acdc.evaluators import open_evaluator
 from acdc.models import ModelStore, UnavailableError, Workers, open_workers
-from acdc.models.shelf import readable
+from acdc.models.disk import readable
 from acdc.options import BREEDER, SCIENTIST, Options
 from acdc.scientist import GeneticScientist, LlmScientist, Scientist
 from acdc.settings import Settings
@@ -36,7 +35,7 @@ class Evolver:
     def __init__(
         self,
         state: State,
-        role: Breeder | Consultant,
+        role: Breeder | ScientistRole,
         backend: str,
         gauges: Sequence[Callable[[], int]] = (),
     ) -> None:
@@ -105,9 +104,9 @@ async def open_evolver(
             scientist = LlmScientist(settings.scientist, backend, grader, embedder)
         elif SCIENTIST in roles:
             scientist = GeneticScientist(settings.scientist, resources.ledger)
-        writer = Writer(state, scientist) if scientist else None
+        generator = TaskGenerator(state, scientist) if scientist else None
 
-        role: Breeder | Consultant
+        role: Breeder | ScientistRole
         gauges: list[Callable[[], int]] = []
         if BREEDER in roles:
             assert options.evaluator
@@ -122,9 +121,9 @@ async def open_evolver(
                 settings, options, resources, workers, evaluator.memory_factor
             )
             _check_disk(settings, resources, models.disk_for)
-            curator = Curator(state, grader, writer)
-            examiner = Examiner(settings, evaluator, grader)
-            role = Breeder(state, models, curator, examiner, resources.calls)
+            pool_updater = PoolUpdater(state, grader, generator)
+            scorer = Scorer(settings, evaluator, grader)
+            role = Breeder(state, models, pool_updater, scorer, resources.calls)
             # One child can take hours. In each of its steps, one of these moves.
             gauges = [
                 lambda: models.bytes_arriving,
@@ -133,9 +132,9 @@ async def open_evolver(
                 lambda: grader.graded,
             ]
         else:
-            assert writer
+            assert generator
             logger.info("This node writes tasks. With --evaluator it would breed models too.")
-            role = Consultant(state, writer, resources.calls)
+            role = ScientistRole(state, generator, resources.calls)
         yield Evolver(state, role, scientist.label if scientist else "merge", gauges)
 
 

@@ -4,12 +4,12 @@ import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
-from acdc.evaluation.library import WEIGHTS, Library, Sources, open_library
+from acdc.concurrency import Progress, for_each
 from acdc.evaluation.session import MAX_TOKENS, Session
-from acdc.evaluation.work import Progress, for_each
+from acdc.evaluation.weights import WEIGHTS, Sources, WeightCache, open_weights
 from acdc.evaluators import Evaluator, open_evaluator
 from acdc.models import ModelError, UnavailableError
-from acdc.models.shelf import readable
+from acdc.models.disk import readable
 from backends import Prompt
 
 logger = logging.getLogger(__name__)
@@ -19,14 +19,14 @@ _CONTEXT = 2 * MAX_TOKENS
 
 
 class Answerer:
-    def __init__(self, session: Session, library: Library, evaluator: Evaluator) -> None:
-        self.library = library
+    def __init__(self, session: Session, weights: WeightCache, evaluator: Evaluator) -> None:
+        self.weights = weights
         self._session = session
         self._evaluator = evaluator
 
     def key(self, model: str, prompt: Prompt) -> str:
         """Where the reply is stored. A GPU computes with fewer bits, so it may answer otherwise."""
-        options = self._session.means.options
+        options = self._session.config.options
         return self._session.cache.key(
             "reply", options.evaluator, bool(options.gpus), model, prompt
         )
@@ -40,11 +40,11 @@ class Answerer:
                 logger.warning("%s", failure)
                 failures[model] = failure
 
-        idle = len(self.library.held.difference(prompts, session.settings.family.ids))
+        idle = len(self.weights.held.difference(prompts, session.settings.family.ids))
         fitting = [
             count
             for count in range(1, session.workers.size + 1)
-            if self.library.models.disk_for(idle + count) <= session.means.max_disk
+            if self.weights.models.disk_for(idle + count) <= session.config.max_disk
         ]
         await for_each("Models done", list(prompts), answer_or_note, max(fitting, default=1))
         return failures
@@ -62,7 +62,7 @@ class Answerer:
             progress.advance()
 
         try:
-            async with self.library.borrow(model) as folder:
+            async with self.weights.borrow(model) as folder:
                 logger.info("Running %s; replies to write: %d.", name, len(keys))
                 try:
                     await self._evaluator.answer(folder, [keyed[key] for key in keys], keep)
@@ -85,25 +85,25 @@ async def open_answerer(
 
     `held` bred models must fit on disk together, and with `visitor` one more beside them.
     """
-    means = session.means
-    assert means.options.evaluator
-    async with open_evaluator(means.options.evaluator, session.workers, _CONTEXT) as evaluator:
+    config = session.config
+    assert config.options.evaluator
+    async with open_evaluator(config.options.evaluator, session.workers, _CONTEXT) as evaluator:
         try:
-            library = await open_library(
+            weights = await open_weights(
                 session.folder / WEIGHTS,
                 session.settings,
                 sources,
                 session.workers,
-                max_disk=means.max_disk,
-                max_memory=means.max_memory,
+                max_disk=config.max_disk,
+                max_memory=config.max_memory,
                 memory_factor=evaluator.memory_factor,
             )
         except UnavailableError as error:
             raise ModelError(str(error)) from None
-        if (needed := library.models.disk_for(held + visitor)) > means.max_disk:
+        if (needed := weights.models.disk_for(held + visitor)) > config.max_disk:
             beside = ", with one model of an earlier generation," if visitor else ""
             raise ModelError(
                 f"The seeds and a task force of {held}{beside} need {readable(needed)}, and "
-                f"{readable(means.max_disk)} are allowed. Raise --max-disk."
+                f"{readable(config.max_disk)} are allowed. Raise --max-disk."
             )
-        yield Answerer(session, library, evaluator)
+        yield Answerer(session, weights, evaluator)

@@ -2,10 +2,10 @@
 
 from acdc.errors import AcdcError
 from acdc.evaluation.answering import open_answerer
-from acdc.evaluation.library import Sources
 from acdc.evaluation.picking import Entry, NoVerdictError, Picker
 from acdc.evaluation.session import Session
 from acdc.evaluation.summary import Part, Pick
+from acdc.evaluation.weights import Sources
 from acdc.tasks.answers import stated_answer
 from backends import BudgetError, Message, Prompt
 
@@ -31,7 +31,7 @@ async def ask(
     session: Session, sources: Sources, members: list[str], question: str, pick: Pick
 ) -> Verdict:
     settings = session.settings
-    limit = session.means.max_tokens or max(settings.population.max_tokens, _LEAST_TOKENS)
+    limit = session.config.max_tokens or max(settings.population.max_tokens, _LEAST_TOKENS)
     turn = Message("user", question)
     prompt = Prompt(settings.grading.subject_prompt, (turn,), max_tokens=limit, temperature=0)
     async with open_answerer(session, sources, held=len(sources.offers)) as answerer:

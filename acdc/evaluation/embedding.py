@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 import anyio
 import numpy as np
 
+from acdc.concurrency import Progress
 from acdc.diversity import Matrix, vendi_score
+from acdc.evaluation.external_models import identity
 from acdc.evaluation.generations import spread
-from acdc.evaluation.outside import identity
 from acdc.evaluation.saved import VECTOR
 from acdc.evaluation.session import Session
 from acdc.evaluation.summary import Diversity, Variety
-from acdc.evaluation.work import Progress
 from acdc.reported import Reported
 from acdc.scientist.similarity import summary
 from backends import BudgetError, Spec, open_embedder

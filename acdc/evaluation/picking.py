@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from acdc.concurrency import Progress
 from acdc.evaluation.cache import folder_stamp
-from acdc.evaluation.outside import is_lost
+from acdc.evaluation.external_models import is_lost
 from acdc.evaluation.session import Session
 from acdc.evaluation.summary import Pick
-from acdc.evaluation.work import Progress
 from acdc.evaluators import reward
 from acdc.tasks.answers import without_thinking
 from acdc.tasks.judge import last_object, object_schema, tagged
@@ -68,7 +68,7 @@ class Picker:
         """Raises `BudgetError` or `NoVerdictError` if the judge is needed and cannot answer."""
         if len(entries) == 1:
             return Choice(0, "there is only one reply")
-        chance = random.Random(f"{self._session.means.seed} {method} {question}")
+        chance = random.Random(f"{self._session.config.seed} {method} {question}")
         order = chance.sample(range(len(entries)), len(entries))
         if method == "reward":
             rewards = [
@@ -133,7 +133,7 @@ class Picker:
         return Choice(numbered[1], "the judge's verdict was unreadable, so a lot was drawn", True)
 
     def _shown(self, entry: Entry) -> str:
-        text = without_thinking(entry.reply) if self._session.means.full_replies else entry.answer
+        text = without_thinking(entry.reply) if self._session.config.full_replies else entry.answer
         return text[-_SHOWN_CHARACTERS:]
 
     def _reward_key(self, question: str, reply: str) -> str:

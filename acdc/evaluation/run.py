@@ -13,18 +13,17 @@ from acdc.benchmarks import Benchmark, open_benchmark
 from acdc.coevolution.evolver import choose_sandbox
 from acdc.errors import AcdcError
 from acdc.evaluation.answering import open_answerer
-from acdc.evaluation.archive import Archive, Scores
-from acdc.evaluation.contest import Contest
-from acdc.evaluation.earlier import why_dropped, with_earlier
+from acdc.evaluation.benchmarking import BenchmarkRun
+from acdc.evaluation.carry_over import carry_over, why_dropped
 from acdc.evaluation.embedding import embed_tasks
+from acdc.evaluation.external_models import resolve
 from acdc.evaluation.generations import History
-from acdc.evaluation.library import Library, Sources, assemble
-from acdc.evaluation.outside import resolve
 from acdc.evaluation.saved import earlier_summary, save
 from acdc.evaluation.session import Session
 from acdc.evaluation.summary import Method, Pick, Preselection, Summary
 from acdc.evaluation.teams import Team, line_up
-from acdc.evaluation.verification import describe
+from acdc.evaluation.verification import Scores, Verifier, describe
+from acdc.evaluation.weights import Sources, WeightCache, assemble_task_force
 from acdc.reported import Reported
 from acdc.tasks import Grader
 from backends import Spec, open_backend
@@ -43,7 +42,7 @@ class Plan:
     benchmarks: tuple[str, ...] = ()
     limit: int | None = None
     baselines: tuple[Spec, ...] = ()
-    picks: tuple[Pick, ...] = ()  # by default, all that the means allow
+    picks: tuple[Pick, ...] = ()  # by default, all that the session allows
     generations: int | None = None  # at so many, the task force is chosen and measured again
     embedder: Spec | None = None
 
@@ -65,17 +64,19 @@ class Plan:
 async def evaluate(
     session: Session, plan: Plan, reported: Reported, sources: Sources, records_digest: str
 ) -> Summary:
-    settings, means, reported = session.settings, session.means, reported.retained()
+    settings, config, reported = session.settings, session.config, reported.retained()
     method, seeds = method_of(session, plan), settings.family.ids
     size = method.size
     first = {"none": (), "general": seeds[:1], "all": seeds}[plan.preselect]
     _check(reported, size, first)
-    choose = partial(skills.task_force, size=size, method=plan.select, first=first, seed=means.seed)
+    choose = partial(
+        skills.task_force, size=size, method=plan.select, first=first, seed=config.seed
+    )
     earlier = earlier_summary(session.database, session.experiment)
 
     async with AsyncExitStack() as stack:
         # Whatever the user may have mistyped is opened before the hours of work begin.
-        sandbox = await choose_sandbox(means.options.sandbox)
+        sandbox = await choose_sandbox(config.options.sandbox)
         benchmarks = await _open_benchmarks(session, plan, sandbox)
         specs = [await resolve(spec) for spec in dict.fromkeys(plan.baselines)]
         baselines = _named((spec.label, spec) for spec in specs)
@@ -91,19 +92,19 @@ async def evaluate(
         held = min(size - len(first), len(reported.offers))
         visitor = bool(plan.generations) and 0 < held < len(reported.offers)
         async with open_answerer(session, sources, held, visitor=visitor) as answerer:
-            archive = Archive(
+            verifier = Verifier(
                 session, Grader(settings.grading, sandbox, session.judge), reported.tasks
             )
-            scores = await archive.score(answerer, [*seeds, *_parents_first(reported)])
+            scores = await verifier.score(answerer, [*seeds, *_parents_first(reported)])
             left_out = set(seeds).difference(first)
             candidates = {m: row for m, row in scores.table.items() if m not in left_out}
-            members = await _choose(session, answerer.library, candidates, choose, size)
+            members = await _choose(session, answerer.weights, candidates, choose, size)
             summary = describe(session, reported, records_digest, method, scores, members)
             summary = summary.model_copy(update={"diversity": diversity})
             pedigrees = [reported.pedigree(member) for member in members if member not in seeds]
-            so_far = with_earlier(summary, earlier)
+            so_far = carry_over(summary, earlier)
             save(session.database, so_far, pedigrees, [scores.transcript], vectors)
-            await answerer.library.models.collect(keep=members)
+            await answerer.weights.models.collect(keep=members)
             if not benchmarks:
                 return so_far
 
@@ -111,20 +112,20 @@ async def evaluate(
                 logger.warning("%s", loss)  # now, as the run may not reach its end
             _warn_of_overlap(session, benchmarks, scores)
             teams = _line_up(session, plan, scores, members, baselines)
-            contest = Contest(session, benchmarks, teams, plan.picks or means.picks)
-            await contest.ask_models(answerer)
+            comparison = BenchmarkRun(session, benchmarks, teams, plan.picks or config.picks)
+            await comparison.ask_models(answerer)
             if plan.generations:
                 history = History(candidates, reported, choose, members)
-                await contest.ask_generations(answerer, history, plan.generations)
-                await answerer.library.models.collect(keep=members)
+                await comparison.ask_generations(answerer, history, plan.generations)
+                await answerer.weights.models.collect(keep=members)
         for name, spec in baselines.items():
-            await contest.ask_baseline(name, spec, served.get(name))
-        measured = [await contest.measure(name, method) for name in benchmarks]
+            await comparison.ask_baseline(name, spec, served.get(name))
+        measured = [await comparison.measure(name, method) for name in benchmarks]
 
     results, transcripts = zip(*measured, strict=True)
     news = {"warnings": session.warnings, "cost": session.ledger.cost}
     summary = summary.model_copy(update={"benchmarks": list(results), **news})
-    summary = with_earlier(summary, earlier)
+    summary = carry_over(summary, earlier)
     save(session.database, summary, pedigrees, [scores.transcript, *transcripts])
     return summary
 
@@ -148,7 +149,7 @@ async def _open_benchmarks(
         await open_benchmark(
             source,
             limit=plan.limit,
-            seed=session.means.seed,
+            seed=session.config.seed,
             sandbox=sandbox,
             judge=session.judge,
             settings=session.settings.grading,
@@ -165,12 +166,12 @@ def _parents_first(reported: Reported) -> list[str]:
 
 async def _choose(
     session: Session,
-    library: Library,
+    weights: WeightCache,
     candidates: skills.Table,
     choose: Callable[[skills.Table], list[str]],
     size: int,
 ) -> list[str]:
-    members = await assemble(candidates, choose, library.hold)
+    members = await assemble_task_force(candidates, choose, weights.hold)
     if not members:
         raise AcdcError(
             "No bred model could be had and scored. Name the folders of the nodes that hold "
@@ -188,7 +189,7 @@ def _line_up(
     seeds = session.settings.family.ids
     names = [{model: session.name(model) for model in each} for each in (members, seeds)]
     seeds_only = {seed: scores.table.get(seed, {}) for seed in seeds}
-    best = skills.task_force(seeds_only, len(members), plan.select, seed=session.means.seed)
+    best = skills.task_force(seeds_only, len(members), plan.select, seed=session.config.seed)
     return line_up(names[0], names[1], best, list(baselines))
 
 
@@ -204,18 +205,18 @@ def _warn_of_overlap(session: Session, benchmarks: Mapping[str, Benchmark], scor
 
 
 def method_of(session: Session, plan: Plan) -> Method:
-    means = session.means
-    assert means.options.evaluator
+    config = session.config
+    assert config.options.evaluator
     return Method(
-        evaluator=means.options.evaluator,
+        evaluator=config.options.evaluator,
         judge=session.judge.label if session.judge else None,
         reward_model=session.reward_model.name if session.reward_model else None,
         max_tokens=session.task_tokens,
         size=plan.size or session.settings.population.task_force,
         select=plan.select,
         preselect=plan.preselect,
-        full_replies=means.full_replies,
-        seed=means.seed,
+        full_replies=config.full_replies,
+        seed=config.seed,
         limit=plan.limit,
     )
 

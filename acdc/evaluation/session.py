@@ -1,4 +1,4 @@
-"""What `evaluate` and `ask` both work with: the user's choices, the stored work, and the means."""
+"""What `evaluate` and `ask` both work with: the user's choices, stored work and helper models."""
 
 import sqlite3
 from collections.abc import AsyncIterator, Sequence
@@ -9,7 +9,7 @@ from pathlib import Path
 from acdc.errors import AcdcError
 from acdc.evaluation.cache import Cache
 from acdc.evaluation.database import FOLDER, open_database
-from acdc.evaluation.outside import CachedJudge
+from acdc.evaluation.external_models import CachedJudge
 from acdc.evaluation.summary import Pick
 from acdc.evaluators.reward import RewardModel, find_reward_model
 from acdc.models import Workers, open_workers
@@ -21,7 +21,7 @@ MAX_TOKENS = 8_192
 
 
 @dataclass(frozen=True)
-class Means:
+class SessionConfig:
     """The user's choices that both commands take."""
 
     options: Options  # as `join` has them
@@ -36,7 +36,7 @@ class Means:
 
     @property
     def picks(self) -> tuple[Pick, ...]:
-        """The ways to pick one reply that these means allow, the most informed last."""
+        """The ways to pick one reply that these choices allow, the most informed last."""
         picks: list[Pick] = ["vote"]
         if self.options.judge and self.options.judge.is_llm:
             picks += ["knockout", "judge"]
@@ -57,7 +57,7 @@ class Session:
     folder: Path
     experiment: str
     settings: Settings
-    means: Means
+    config: SessionConfig
     database: sqlite3.Connection
     cache: Cache
     ledger: Ledger
@@ -75,7 +75,7 @@ class Session:
     @property
     def task_tokens(self) -> int:
         """By default the limit under which the nodes made their claims."""
-        return self.means.max_tokens or self.settings.population.max_tokens
+        return self.config.max_tokens or self.settings.population.max_tokens
 
     def warn(self, warning: str) -> None:
         self._warnings.append(warning)
@@ -87,19 +87,19 @@ class Session:
 
 @asynccontextmanager
 async def open_session(
-    node: Path, experiment: str, settings: Settings, means: Means
+    node: Path, experiment: str, settings: Settings, config: SessionConfig
 ) -> AsyncIterator[Session]:
-    options = means.options
+    options = config.options
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(node))
-        cache, ledger = Cache(database, experiment), Ledger(database, max_cost=means.max_cost)
+        cache, ledger = Cache(database, experiment), Ledger(database, max_cost=config.max_cost)
         workers = await stack.enter_async_context(
-            open_workers(means.workers, sorted(set(options.gpus)), options.workers_per_gpu)
+            open_workers(config.workers, sorted(set(options.gpus)), options.workers_per_gpu)
         )
         judge = reward_model = None
-        if means.reward_model:
+        if config.reward_model:
             reward_model = await find_reward_model(
-                means.reward_model, workers, means.max_disk, means.max_memory
+                config.reward_model, workers, config.max_disk, config.max_memory
             )
         if options.judge and options.judge.is_llm:
             backend = await stack.enter_async_context(open_backend(options.judge, ledger))
@@ -108,7 +108,7 @@ async def open_session(
             node / FOLDER,
             experiment,
             settings,
-            means,
+            config,
             database,
             cache,
             ledger,

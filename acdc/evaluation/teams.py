@@ -1,16 +1,20 @@
 """The rows of a benchmark's table: the task force, and what it is held against."""
 
 import random
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from acdc.benchmarks import statistics
-from acdc.evaluation.summary import MemberResult, TeamKind, TeamResult
+from acdc.evaluation.summary import MemberResult, SubjectResult, TeamKind, TeamResult
+from acdc.tasks.task import one_line
 from backends import Message, Prompt
 
 SAMPLING_TEMPERATURE = 0.7
 
 Outcomes = Sequence[bool | None]  # for each question; None is unknown
+MAX_SUBJECTS = 64  # a user's topic column may have another value in every row
+_NAME_CHARACTERS = 80
 
 
 @dataclass(frozen=True)
@@ -134,3 +138,30 @@ def measure_team(performance: Performance, task_force: Mapping[str, Outcomes]) -
 def _where_all_known(rows: Sequence[Outcomes]) -> list[list[bool]]:
     kept = [column for column in zip(*rows, strict=True) if None not in column]
     return [[bool(column[row]) for column in kept] for row in range(len(rows))]
+
+
+def by_subject(subjects: Sequence[str], performances: Sequence[Performance]) -> list[SubjectResult]:
+    """`subjects` has each question's, or an empty text."""
+    return [
+        SubjectResult(
+            name=name,
+            questions=len(places),
+            teams=measure_teams([each.on(places) for each in performances]),
+        )
+        for name, places in group_subjects(subjects).items()
+    ]
+
+
+def group_subjects(subjects: Sequence[str]) -> dict[str | None, list[int]]:
+    """The places of each subject's questions, by name. None has the rest, and comes last."""
+    spellings: dict[str, str] = {}
+    places = defaultdict(list)
+    for place, subject in enumerate(subjects):
+        if name := one_line(subject, _NAME_CHARACTERS):
+            places[spellings.setdefault(name.casefold(), name)].append(place)
+    largest = sorted(places, key=lambda name: (-len(places[name]), name))[:MAX_SUBJECTS]
+    groups: dict[str | None, list[int]] = {
+        name: places[name] for name in sorted(largest, key=str.casefold)
+    }
+    rest = sorted(set(range(len(subjects))).difference(*groups.values()))
+    return groups | {None: rest} if groups and rest else groups

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acdc.models.disk import MANIFEST, PATCH, WEIGHTS
 from acdc.models.errors import ModelError, UnavailableError
 from acdc.models.folders import write_config, write_tokenizer
-from acdc.models.shelf import MANIFEST, PATCH, WEIGHTS
 from acdc.models.values import Blob, Model, Recipe
 from gossip.blobs import blob_ref
 from operators.tensors.checkpoint import Checkpoint, write_index

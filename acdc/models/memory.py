@@ -3,8 +3,8 @@
 import logging
 
 from acdc.models import jobs
+from acdc.models.disk import readable
 from acdc.models.errors import ModelError
-from acdc.models.shelf import readable
 from acdc.models.workers import Worker, Workers
 from backends.local import memory
 

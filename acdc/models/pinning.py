@@ -1,7 +1,9 @@
 """Turning the founder's names and folders into pins that any node can check."""
 
+import json
 import re
 from collections.abc import Sequence
+from importlib.resources import files
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,6 +14,11 @@ from acdc.models.hub import download_checkpoint
 from acdc.models.values import SUPPORT_FILES, Family, SeedFile, SeedModel
 from gossip.blobs import blob_ref
 from operators.tensors.checkpoint import Checkpoint, weight_files
+
+_INSTRUCT, _BASE = map(
+    SeedModel.model_validate, json.loads(files(__package__).joinpath("smollm2.json").read_text())
+)
+SMOLLM2_FAMILY = Family(seeds=(_INSTRUCT, _BASE), base=_BASE)
 
 
 def pin_seed(source: str) -> SeedModel:

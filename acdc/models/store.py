@@ -14,12 +14,12 @@ from weakref import WeakValueDictionary
 import anyio
 
 from acdc.models import jobs
+from acdc.models.disk import PATCH, WEIGHTS, ModelDisk, readable, size_of
 from acdc.models.errors import ModelError, UnavailableError
 from acdc.models.folders import explained
 from acdc.models.lineage import MAX_STEPS, near_ancestors, rebuild_steps
 from acdc.models.memory import fit_workers
 from acdc.models.seeds import Seeds, arrived
-from acdc.models.shelf import PATCH, WEIGHTS, Shelf, readable, size_of
 from acdc.models.values import Blob, Family, Model, Recipe
 from acdc.models.workers import Workers
 from gossip import BlobError, Blobs
@@ -85,7 +85,7 @@ class ModelStore:
             workers,
             [each / "seeds" for each in self._neighbours],
         )
-        self._shelf = Shelf(folder.resolve(), blobs, max_disk)
+        self._disk = ModelDisk(folder.resolve(), blobs, max_disk)
         self._pattern: jobs.Pattern
         self._seed_ids: frozenset[str] = frozenset()
         self._in_use: Counter[str] = Counter()
@@ -94,7 +94,7 @@ class ModelStore:
 
     @property
     def ids(self) -> frozenset[str]:
-        return self._seed_ids | self._shelf.held
+        return self._seed_ids | self._disk.held
 
     def __contains__(self, model_id: object) -> bool:
         return model_id in self.ids
@@ -103,39 +103,39 @@ class ModelStore:
         """A Hugging Face checkpoint, to be read only, which lasts until it is collected."""
         if model_id in self._seed_ids:
             return self._seeds.weights(model_id)
-        if model_id in self._shelf.held:
-            return self._shelf.weights(model_id)
+        if model_id in self._disk.held:
+            return self._disk.weights(model_id)
         raise KeyError(model_id)
 
     @property
     def disk_used(self) -> int:
-        return self._shelf.used
+        return self._disk.used
 
     @property
     def bytes_arriving(self) -> int:
-        return self._shelf.arriving
+        return self._disk.arriving
 
     @property
     def room(self) -> int:
         """How many more children fit, under the cap and on the disk."""
-        return max(self._shelf.free, 0) // self._child_bytes(self._usual)
+        return max(self._disk.free, 0) // self._child_bytes(self._usual)
 
     def disk_for(self, models: int) -> int:
         """The cap that holds the seeds and so many bred models with their patches."""
-        return self._shelf.seed_bytes + models * self._child_bytes(self._usual)
+        return self._disk.seed_bytes + models * self._child_bytes(self._usual)
 
     async def obtain_seeds(self, copies: Sequence[Path] = ()) -> None:
         """Find or fetch the seeds. `copies` are the volunteer's own folders of some of them."""
         largest = max(seed.weight_bytes for seed in self._family.seeds)
         await fit_workers(self._workers, largest, self._memory_factor, self._max_memory)
         with explained():
-            await self._shelf.open()
+            await self._disk.open()
             missing = await self._seeds.link_local_files(copies, self._family.base)
             needed = self._seeds.size + sum(self._seeds.bytes_to_come(*each) for each in missing)
-            if needed + largest > self._shelf.max_disk:
+            if needed + largest > self._disk.max_disk:
                 raise ModelError(
                     f"The seed models and one child need {readable(needed + largest)}, and "
-                    f"{readable(self._shelf.max_disk)} are allowed. Raise --max-disk."
+                    f"{readable(self._disk.max_disk)} are allowed. Raise --max-disk."
                 )
             await self._seeds.check_disk(missing)
             for seed, file in missing:
@@ -144,7 +144,7 @@ class ModelStore:
             template = self._seeds.weights(self._family.ids[0])
             base = self._seeds.weights(self._base.id) if self._base else None
             self._pattern = jobs.Pattern(template, base, plan_shards(Checkpoint(template).layout))
-        self._shelf.seed_bytes = self._seeds.size
+        self._disk.seed_bytes = self._seeds.size
         self._seed_ids = frozenset(self._family.ids)
 
     async def breed(self, first: str, second: str, seed: int) -> Model:
@@ -154,12 +154,12 @@ class ModelStore:
                 "Breeding needs the local extra. In a checkout: pip install '.[local]'"
             )
         recipe = Recipe(parents=(first, second), **dict(self._breeding.draw(seed)))
-        for model in map(self._shelf.known.__getitem__, self._shelf.held):
+        for model in map(self._disk.known.__getitem__, self._disk.held):
             if model.recipe.model_copy(update={"patch": None}) == recipe:  # made before a crash
                 return model
         parents = self.folder(first), self.folder(second)
         with self._using(first, second), explained():
-            async with self._shelf.stage(self._child_bytes(recipe)) as stage:
+            async with self._disk.stage(self._child_bytes(recipe)) as stage:
                 async with self._workers.borrow() as worker:
                     model = await worker.call(
                         jobs.breed, self._pattern, recipe, parents, worker.device, stage
@@ -169,8 +169,8 @@ class ModelStore:
                 with self._using(model.id):
                     async with self._lock(model.id):
                         if model.id not in self:
-                            await self._shelf.commit(stage, model)
-                        return self._shelf.known[model.id]
+                            await self._disk.commit(stage, model)
+                        return self._disk.known[model.id]
 
     async def obtain(
         self,
@@ -185,7 +185,7 @@ class ModelStore:
         """
         if model.id in self or await self._adopt(model):
             return Obtained("held", 0)
-        steps = rebuild_steps(model, self._shelf.known | dict(ancestors or {}), self)
+        steps = rebuild_steps(model, self._disk.known | dict(ancestors or {}), self)
         transfer = _Transfer(holders)
         parents = [parent for step in steps for parent in step.recipe.parents]
         with self._using(model.id, *parents), explained():
@@ -204,7 +204,7 @@ class ModelStore:
             except UnavailableError as error:
                 raise UnavailableError(f"Model {model.id[:12]} is unavailable: {error}.") from None
             finally:
-                self._shelf.withdraw(*model.files, *filter(None, [model.recipe.patch]))
+                self._disk.withdraw(*model.files, *filter(None, [model.recipe.patch]))
         return Obtained("downloaded", transfer.moved)
 
     async def collect(
@@ -214,21 +214,21 @@ class ModelStore:
 
         Space that remains goes to the patches of near ancestors, so that peers can still rebuild.
         """
-        shelf, kept = self._shelf, set(keep)
+        disk, kept = self._disk, set(keep)
         with explained():
-            await shelf.drop_old_fetches(kept)
-            for model_id in [*sorted(shelf.held.difference(spare)), *reversed(spare)]:
+            await disk.drop_old_fetches(kept)
+            for model_id in [*sorted(disk.held.difference(spare)), *reversed(spare)]:
                 if model_id in spare and self.room >= room:
                     break
-                if model_id in shelf.held - kept and not self._in_use[model_id]:
-                    await shelf.drop_weights(model_id)
+                if model_id in disk.held - kept and not self._in_use[model_id]:
+                    await disk.drop_weights(model_id)
                     await self._drop_patches(room)
             await self._drop_patches(room)
 
     async def export(self, model_id: str, to: Path) -> None:
         """Copy a held model to a new folder, whole or not at all."""
         stage = to.with_name(f".{to.name}.part")
-        source, model = self.folder(model_id), self._shelf.known.get(model_id)
+        source, model = self.folder(model_id), self._disk.known.get(model_id)
         with self._using(model_id), explained():
             try:
                 await self._workers.run(jobs.export, source, model, model_id, stage, to)
@@ -243,10 +243,10 @@ class ModelStore:
             with self._using(model.id), explained():
                 try:
                     self._check_sizes(model)
-                    async with self._shelf.stage(self._child_bytes(None)) as stage:
+                    async with self._disk.stage(self._child_bytes(None)) as stage:
                         await self._workers.run(jobs.adopt, self._pattern, model, source, stage)
                         async with self._lock(model.id):
-                            await self._shelf.commit(stage, model)
+                            await self._disk.commit(stage, model)
                     return True
                 except UnavailableError as error:
                     logger.info("Cannot use the model in %s, as %s", source, error)
@@ -275,8 +275,8 @@ class ModelStore:
             if model.id in self:
                 return
             async with (
-                self._shelf.stage(patch_bytes, f"{model.id}.patch") as inbox,
-                self._shelf.stage(self._child_bytes(None)) as stage,
+                self._disk.stage(patch_bytes, f"{model.id}.patch") as inbox,
+                self._disk.stage(self._child_bytes(None)) as stage,
             ):
                 if recipe.patch:
                     await self._fetch(recipe.patch, inbox / PATCH, transfer)
@@ -291,7 +291,7 @@ class ModelStore:
                     raise UnavailableError(str(error)) from None
                 if patch:
                     patch.rename(stage / PATCH)
-                await self._shelf.commit(stage, built)
+                await self._disk.commit(stage, built)
 
     async def _download(self, model: Model, transfer: _Transfer) -> None:
         shards = self._pattern.shards
@@ -299,12 +299,12 @@ class ModelStore:
         async with self._lock(model.id):
             if model.id in self:
                 return
-            async with self._shelf.stage(self._child_bytes(None), f"{model.id}.weights") as stage:
+            async with self._disk.stage(self._child_bytes(None), f"{model.id}.weights") as stage:
                 (stage / WEIGHTS).mkdir(exist_ok=True)
                 for name, file in zip(shards, model.files, strict=True):
                     await self._fetch(file, stage / WEIGHTS / name, transfer)
                 await self._workers.run(jobs.accept, self._pattern, model, stage)
-                await self._shelf.commit(stage, model)
+                await self._disk.commit(stage, model)
 
     async def _fetch(self, blob: Blob, to: Path, transfer: _Transfer) -> None:
         to_move = 0 if self._blobs.path(blob.id) else blob.size - arrived(to)
@@ -315,15 +315,15 @@ class ModelStore:
         transfer.moved += max(to_move, 0)
 
     async def _drop_patches(self, room: int) -> None:
-        shelf, patch_bytes = self._shelf, self._patch_bytes(self._usual)
+        disk, patch_bytes = self._disk, self._patch_bytes(self._usual)
         # Further back, the patches would together outweigh the weights.
         depth = min(self._weight_bytes() // patch_bytes - 1, MAX_STEPS) if patch_bytes else 0
-        wanted = near_ancestors(shelf.held, shelf.known, depth)
-        for model_id in [*sorted(shelf.known.keys() - wanted), *reversed(wanted)]:
+        wanted = near_ancestors(disk.held, disk.known, depth)
+        for model_id in [*sorted(disk.known.keys() - wanted), *reversed(wanted)]:
             if model_id in wanted and self.room >= room:
                 break
-            if model_id in shelf.known.keys() - shelf.held and not self._in_use[model_id]:
-                await shelf.forget(model_id)
+            if model_id in disk.known.keys() - disk.held and not self._in_use[model_id]:
+                await disk.forget(model_id)
 
     def _child_bytes(self, variation: Variation | None) -> int:
         patch = self._patch_bytes(variation) if variation else 0

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from acdc.scientist.interface import Commission, DiscardError, Scientist
+from acdc.scientist.interface import DiscardError, Scientist, TaskRequest
 from acdc.scientist.settings import ScientistSettings
 from acdc.scientist.templates import TEMPLATES, TOP_LEVEL, Template
 from acdc.tasks import Grader, GradingSettings, Provenance, Task
@@ -19,21 +19,21 @@ class GeneticScientist(Scientist):
         self._ledger = ledger
         self._grader = Grader(GradingSettings())
 
-    async def _write(self, commission: Commission) -> Task:
+    async def _write(self, request: TaskRequest) -> Task:
         self._ledger.count_free_call()
-        asked = {task.instruction for task in (*commission.archive, *commission.others)}
+        asked = {task.instruction for task in (*request.archive, *request.others)}
         for _ in range(_DRAWS):
-            task = _instance(self._plan(commission), commission.rng)
+            task = _instance(self._plan(request), request.rng)
             if task.instruction not in asked and (await self._grader.validate(task)).valid:
                 return task
         raise DiscardError("duplicate", "the template has no new question at this level")
 
-    def _plan(self, commission: Commission) -> Provenance:
-        rng, aim, origin = commission.rng, commission.aim, commission.parent.provenance
-        provenance = commission.provenance
+    def _plan(self, request: TaskRequest) -> Provenance:
+        rng, aim, origin = request.rng, request.aim, request.parent.provenance
+        provenance = request.provenance
         template = TEMPLATES.get(origin.template or "")
-        level = 2 * (commission.parent.difficulty - 1) if origin.level is None else origin.level
-        if not commission.must_be_novel:
+        level = 2 * (request.parent.difficulty - 1) if origin.level is None else origin.level
+        if not request.must_be_novel:
             level += 1 if aim == "harder" else -1
             if template and 0 <= level <= TOP_LEVEL:
                 return provenance.model_copy(update={"template": template.name, "level": level})

@@ -33,7 +33,7 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Commission:
+class TaskRequest:
     """One task to be written."""
 
     aim: Aim
@@ -78,7 +78,7 @@ class Scientist(ABC):
         adaptation, aim = self._choose(pass_rate, rng)
         provenance = Provenance(adaptation=adaptation, parent=parent.id, parent_pass_rate=pass_rate)
         try:
-            task = await self._write(Commission(aim, parent, provenance, others, archive, rng))
+            task = await self._write(TaskRequest(aim, parent, provenance, others, archive, rng))
             proposal = Proposal(task, "accepted", "", task.provenance.adaptation)
         except DiscardError as discard:
             proposal = Proposal(None, discard.outcome, str(discard), adaptation)
@@ -86,7 +86,7 @@ class Scientist(ABC):
         return proposal
 
     @abstractmethod
-    async def _write(self, commission: Commission) -> Task:
+    async def _write(self, request: TaskRequest) -> Task:
         """A validated task. Raises DiscardError."""
 
     def _choose(self, pass_rate: float | None, rng: random.Random) -> tuple[Adaptation, Aim]:

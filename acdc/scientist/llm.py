@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from acdc.scientist.drafts import Form
-from acdc.scientist.interface import Commission, DiscardError, Scientist
+from acdc.scientist.interface import DiscardError, Scientist, TaskRequest
 from acdc.scientist.settings import ScientistSettings
 from acdc.scientist.similarity import SimilarityIndex, summary
 from acdc.tasks import SEED_TASKS, Grader, Task, subject_prompt
@@ -39,20 +39,20 @@ class LlmScientist(Scientist):
         # Proposals that are under way together are not yet in each other's archive.
         self._recent: deque[Task] = deque(maxlen=_RECENT_TASKS)
 
-    async def _write(self, commission: Commission) -> Task:
+    async def _write(self, request: TaskRequest) -> Task:
         settings = self._settings
         form = Form(
             judge=settings.judged_tasks and self._grader.judge is not None,
             python=settings.python_tasks and self._grader.has_sandbox,
         )
-        talk = _Conversation(self._backend, settings, form, commission.rng.getrandbits(31))
-        draft = await talk.say(self._request(commission, form), form.schema())
-        task, flaw = await self._examine(draft, form, commission)
+        talk = _Conversation(self._backend, settings, form, request.rng.getrandbits(31))
+        draft = await talk.say(self._prompt(request, form), form.schema())
+        task, flaw = await self._check_draft(draft, form, request)
         for _ in range(settings.reflection_rounds):
-            feedback = _account(*await self._attempt(task)) if task else f"It is invalid: {flaw}."
+            feedback = _feedback(*await self._attempt(task)) if task else f"It is invalid: {flaw}."
             review = await talk.review(feedback)
             if isinstance(revision := review.get("revision"), dict):
-                task, flaw = await self._examine(revision, form, commission, approved=task)
+                task, flaw = await self._check_draft(revision, form, request, approved=task)
             if review.get("done") is True and (task or not revision):
                 break
         else:
@@ -67,12 +67,12 @@ class LlmScientist(Scientist):
         self._recent.append(task)
         return task
 
-    def _request(self, commission: Commission, form: Form) -> str:
-        parent, rate = commission.parent, commission.provenance.parent_pass_rate
+    def _prompt(self, request: TaskRequest, form: Form) -> str:
+        parent, rate = request.parent, request.provenance.parent_pass_rate
         parts = []
-        if commission.must_be_novel:
-            others = [task for task in commission.others if task.id != parent.id]
-            shown = commission.rng.sample(others, min(len(others), self._settings.context_tasks))
+        if request.must_be_novel:
+            others = [task for task in request.others if task.id != parent.id]
+            shown = request.rng.sample(others, min(len(others), self._settings.context_tasks))
             if shown:
                 lines = (one_line(f"- {task.name}: {task.instruction}", 300) for task in shown)
                 parts.append("Questions that we have already:\n" + "\n".join(lines))
@@ -80,21 +80,21 @@ class LlmScientist(Scientist):
         if rate is not None:
             parts.append(f"{rate:.0%} of models solve it.")
         prompts = self._settings.prompts
-        request = getattr(prompts, commission.aim)
-        if commission.aim == "unrelated" and prompts.topics:
-            request += f" Topic: {commission.rng.choice(prompts.topics)}."
-        return "\n\n".join([*parts, request])
+        instruction = getattr(prompts, request.aim)
+        if request.aim == "unrelated" and prompts.topics:
+            instruction += f" Topic: {request.rng.choice(prompts.topics)}."
+        return "\n\n".join([*parts, instruction])
 
-    async def _examine(
+    async def _check_draft(
         self,
         draft: dict[str, Any],
         form: Form,
-        commission: Commission,
+        request: TaskRequest,
         approved: Task | None = None,
     ) -> tuple[Task | None, str]:
         """A valid, new task, or the flaw that reflection may mend. Raises DiscardError."""
         try:
-            task = form.read(draft, commission.provenance)
+            task = form.read(draft, request.provenance)
         except ValueError as error:
             return None, str(error)
         if approved and task.id == approved.id:
@@ -102,17 +102,17 @@ class LlmScientist(Scientist):
         # A Python task is known by what it really asks, not by what its author says it does.
         if task.code and (instruction := await self._grader.instruction(task)):
             try:
-                task = form.read(draft | {"question": instruction}, commission.provenance)
+                task = form.read(draft | {"question": instruction}, request.provenance)
             except ValueError as error:
                 return None, str(error)
-        known = {each.id: each for each in (*commission.archive, *commission.others, *self._recent)}
-        _refuse_copy(task, [*known.values(), commission.parent, *SEED_TASKS])
+        known = {each.id: each for each in (*request.archive, *request.others, *self._recent)}
+        _refuse_copy(task, [*known.values(), request.parent, *SEED_TASKS])
         validation = await self._grader.validate(task)
         if validation.valid is None:
             raise DiscardError("unknown", validation.reason)
         if not validation.valid:
             return None, validation.reason
-        if commission.must_be_novel:
+        if request.must_be_novel:
             await self._require_novelty(task, list(known.values()))
         return task, ""
 
@@ -183,7 +183,7 @@ class _Conversation:
         return await self.say(request, schema)
 
 
-def _account(reply: str, passed: bool | None) -> str:
+def _feedback(reply: str, passed: bool | None) -> str:
     verdict = {True: "It passed.", False: "It failed.", None: "It could not be scored."}[passed]
     attempt = tagged("attempt", without_thinking(reply)[-_SHOWN_ATTEMPT:])
     return f"Your own attempt at the task, without seeing its answer:\n{attempt}\n{verdict}"

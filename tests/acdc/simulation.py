@@ -10,12 +10,11 @@ import sqlite3
 from pathlib import Path
 
 from acdc.coevolution.breeder import Breeder
-from acdc.coevolution.consultant import Consultant
-from acdc.coevolution.curator import Curator
 from acdc.coevolution.evolver import Evolver
-from acdc.coevolution.examiner import Examiner
+from acdc.coevolution.pool_update import PoolUpdater
+from acdc.coevolution.scoring import Scorer
 from acdc.coevolution.state import State
-from acdc.coevolution.writer import Writer
+from acdc.coevolution.task_generation import ScientistRole, TaskGenerator
 from acdc.domain import Acdc
 from acdc.models import SMOLLM2_FAMILY, Model, Recipe, UnavailableError
 from acdc.models.store import Obtained
@@ -162,12 +161,12 @@ class SimulatedNode:
         self.database.rollback()
         state = self.state = State(self.settings, self.database, self.store, self.id, seed=0)
         grader = Grader(self.settings.grading, **self._grading)
-        writer = self.scientist and Writer(state, self.scientist)
+        generator = self.scientist and TaskGenerator(state, self.scientist)
         if self._breeds:
-            examiner = Examiner(self.settings, self.subjects, grader)
-            role = Breeder(state, self.weights, Curator(state, grader, writer), examiner, None)
+            scorer = Scorer(self.settings, self.subjects, grader)
+            role = Breeder(state, self.weights, PoolUpdater(state, grader, generator), scorer, None)
         else:
-            role = Consultant(state, writer, None)
+            role = ScientistRole(state, generator, None)
         self.evolver = Evolver(state, role, "simulated")
 
     async def run(self, rounds=1, *peers):

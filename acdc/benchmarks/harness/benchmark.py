@@ -16,10 +16,10 @@ from acdc.benchmarks.harness.metrics import Metric, digest, is_option
 from acdc.benchmarks.interface import (
     Benchmark,
     BenchmarkError,
+    BenchmarkOptions,
     BestOf,
     Grade,
     Question,
-    Terms,
     sample,
 )
 from acdc.benchmarks.names import NAMED
@@ -43,18 +43,18 @@ class _Case:
     opening: str  # the words that the harness would put in the model's mouth
 
 
-async def open_task(source: str | Path, terms: Terms) -> Benchmark:
+async def open_task(source: str | Path, options: BenchmarkOptions) -> Benchmark:
     benchmark = await anyio.to_thread.run_sync(
-        HarnessBenchmark, source, terms, abandon_on_cancel=True
+        HarnessBenchmark, source, options, abandon_on_cancel=True
     )
     await benchmark.check_sandbox()
     return benchmark
 
 
 class HarnessBenchmark(Benchmark):
-    def __init__(self, source: str | Path, terms: Terms) -> None:
+    def __init__(self, source: str | Path, options: BenchmarkOptions) -> None:
         self.name = source.name if isinstance(source, Path) else source
-        tasks = self._subjects = load_tasks(source, has_sandbox=terms.sandbox is not None)
+        tasks = self._subjects = load_tasks(source, has_sandbox=options.sandbox is not None)
         with self._blaming_the_task():
             self._metrics = {
                 task: Metric(task, task.task_docs[0])
@@ -62,14 +62,16 @@ class HarnessBenchmark(Benchmark):
                 if scoring_of(task) == "harness"
             }
             places = [(task, place) for task in tasks for place in range(len(task.task_docs))]
-            self._cases = dict(self._ask(*each) for each in sample(places, terms.limit, terms.seed))
+            self._cases = dict(
+                self._ask(*each) for each in sample(places, options.limit, options.seed)
+            )
         if not self._cases:
             raise BenchmarkError(f"{self.name} has no questions.")
         self._scorings = {scoring_of(task) for task in tasks}
         self._one_at_a_time = anyio.CapacityLimiter(1)
-        if terms.sandbox:
-            self._unit_tests = UnitTests(terms.sandbox, terms.settings.sandbox.limits())
-            self._maths = MathVerify(terms.sandbox)
+        if options.sandbox:
+            self._unit_tests = UnitTests(options.sandbox, options.settings.sandbox.limits())
+            self._maths = MathVerify(options.sandbox)
 
         cases = self._cases.values()
         named = None if isinstance(source, Path) else NAMED.get(source)

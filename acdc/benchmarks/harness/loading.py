@@ -6,6 +6,7 @@ This leans on the harness's private modules, which is why its version is pinned.
 import ast
 import difflib
 import logging
+import os
 import random
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,12 +16,12 @@ from typing import Any, Literal
 
 import datasets  # type: ignore[import-untyped]
 from lm_eval import utils  # type: ignore[import-untyped]
+from lm_eval.api.group import Group
 from lm_eval.api.registry import metric_registry  # type: ignore[import-untyped]
 from lm_eval.tasks._factory import TaskFactory  # type: ignore[import-untyped]
 from lm_eval.tasks._index import Entry, Kind, TaskIndex  # type: ignore[import-untyped]
 from lm_eval.tasks._yaml_loader import load_yaml  # type: ignore[import-untyped]
 
-from acdc.benchmarks.harness.subjects import by_subject
 from acdc.benchmarks.harness.vetting import TASKS, danger, referenced_modules
 from acdc.benchmarks.interface import BenchmarkError
 from acdc.benchmarks.names import NAMED, OPEN_ENDED
@@ -208,3 +209,22 @@ def _explanation(source: str | Path, data_set: str, error: Exception) -> str:
 
 def _is_from_the_hub(error: Exception) -> bool:
     return isinstance(error, OSError) or type(error).__module__.startswith(("httpx", "huggingface"))
+
+
+def by_subject(built: Any) -> dict[Any, str]:
+    """Every task of a task, tag or group, in the harness's order. A lone task has no subject."""
+    parts = built if isinstance(built, list) else [built]
+    while len(parts) == 1 and isinstance(parts[0], Group):
+        parts = list(parts[0])
+    if len(parts) < 2:
+        return dict.fromkeys(parts, "")
+    names = [part.name if isinstance(part, Group) else part.task_name for part in parts]
+    shared = os.path.commonprefix(names).rfind("_") + 1  # noqa: RUF071 - names, and no paths
+    subjects: dict[Any, str] = {}
+    for part, name in zip(parts, names, strict=True):
+        is_group = isinstance(part, Group)
+        alias = part.alias if is_group else part.config.task_alias
+        subject = str(alias) if alias and alias != name else name[shared:] or name
+        tasks = part.get_all_tasks() if is_group else [part]
+        subjects |= dict.fromkeys(tasks, subject.replace("_", " ").strip(" -"))
+    return subjects

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from acdc.benchmarks.checked import CheckedBenchmark, Item
 from acdc.benchmarks.harness.loading import load_tasks
-from acdc.benchmarks.interface import Benchmark, BenchmarkError, Terms
+from acdc.benchmarks.interface import Benchmark, BenchmarkError, BenchmarkOptions
 from acdc.benchmarks.names import OPEN_ENDED
 from acdc.tasks import Task
 
@@ -54,11 +54,11 @@ _READERS: dict[str, Callable[[dict[str, Any]], tuple[str, str]]] = {
 }
 
 
-async def open_ended(name: str, terms: Terms) -> Benchmark:
-    if terms.judge is None:
+async def open_ended(name: str, options: BenchmarkOptions) -> Benchmark:
+    if options.judge is None:
         raise BenchmarkError(f"{name}: a judge marks its answers. Give --judge.")
     items = await anyio.to_thread.run_sync(_items, OPEN_ENDED[name], abandon_on_cancel=True)
-    return CheckedBenchmark(name, items, _TOKENS, terms)
+    return CheckedBenchmark(name, items, _TOKENS, options)
 
 
 def stands_alone(question: str, answer: str) -> bool:

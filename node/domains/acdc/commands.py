@@ -1,11 +1,11 @@
-"""`evaluate` and `ask`."""
+"""The options and the output of `evaluate` and `ask`. The work is in `evaluation`."""
 
 import json
 import logging
 import shlex
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.console import Console
@@ -18,11 +18,7 @@ from node.cli.views import Folders, open_view
 from node.logs import plain
 
 if TYPE_CHECKING:
-    from acdc.evaluation.session import Means
-    from acdc.evaluation.summary import Summary
-    from acdc.settings import Settings
-    from node.run.tracking import Tracker
-    from node.storage.experiment import Experiment
+    from acdc.options import Options
 
 logger = logging.getLogger(__name__)
 
@@ -31,20 +27,11 @@ TASK_FORCE = "Task force"
 BENCHMARKS = "Benchmarks"
 PICKING = "Picking one reply"
 
-
-class Select(StrEnum):
-    COVERAGE = "coverage"
-    FITNESS = "fitness"
-    RANDOM = "random"
+Select = Literal["coverage", "fitness", "random"]
+Preselect = Literal["none", "general", "all"]
 
 
-class Preselect(StrEnum):
-    NONE = "none"
-    GENERAL = "general"
-    ALL = "all"
-
-
-class Pick(StrEnum):
+class Pick(StrEnum):  # Typer takes no list of a Literal
     VOTE = "vote"
     KNOCKOUT = "knockout"
     JUDGE = "judge"
@@ -86,10 +73,10 @@ def evaluate(
         int | None,
         option(TASK_FORCE, "N", "Its members. By default the experiment's number.", min=1, max=64),
     ] = None,
-    select: Annotated[Select, option(TASK_FORCE, None, "How they are chosen.")] = Select.COVERAGE,
+    select: Annotated[Select, option(TASK_FORCE, None, "How they are chosen.")] = "coverage",
     preselect: Annotated[
         Preselect, option(TASK_FORCE, None, "The seed models that take its first places.")
-    ] = Preselect.NONE,
+    ] = "none",
     benchmark: Annotated[
         list[str] | None,
         option(
@@ -136,35 +123,23 @@ def evaluate(
     wandb: arguments.Wandb = False,
 ) -> None:
     """Verify an AC/DC network's models, choose a task force, and measure it on benchmarks."""
-    from acdc.evaluation import run as evaluation
-    from acdc.evaluation.library import Sources
-    from acdc.evaluation.session import open_session
-    from acdc.reported import Reported
+    from acdc.evaluation.run import Plan
+    from acdc.evaluation.session import SessionConfig
+    from node.domains.acdc import evaluation
     from node.domains.acdc.evaluation_terminal import render
-    from node.run.tracking import track
 
     if folders and folder:
         raise UserError("--dir goes with --peer. An evaluation of folders is saved in the first.")
     nodes = folders or [folder or PEER_FOLDER]
     source = open_view(folders, peer, secret_file, None if folders else nodes[0])
     allowance = arguments.read_allowance(workers, max_disk, max_memory)
-    means = _means(
-        evaluator,
-        judge,
-        gpus,
-        seed_copy,
-        sandbox,
-        allowance,
-        max_cost=max_cost,
-        max_tokens=max_tokens,
-        reward_model=reward_model,
-        full_replies=full_replies,
-        seed=seed,
-    )
-    plan = evaluation.Plan(
+    options = _options(evaluator, judge, gpus, seed_copy, sandbox, allowance)
+    limits = allowance.workers, allowance.disk, allowance.memory, max_cost, max_tokens
+    config = SessionConfig(options, *limits, reward_model, full_replies, seed)
+    plan = Plan(
         size=size,
-        select=select.value,
-        preselect=preselect.value,
+        select=select,
+        preselect=preselect,
         benchmarks=tuple(benchmark or ()),
         limit=limit,
         baselines=tuple(map(allowance.backend, baseline or ())),
@@ -172,21 +147,9 @@ def evaluate(
         generations=generations,
         embedder=allowance.backend(embedder) if embedder else None,
     )
-    if (reward_model or full_replies) and not benchmark:
-        flag = "--reward-model" if reward_model else "--full-replies"
-        raise UserError(f"{flag} is for benchmarks. Name one with --benchmark.")
-    means.check_picks(plan.picks or means.picks)
 
     async def command() -> None:
-        async with source as network:
-            experiment, settings = network.experiment, _settings(network.experiment)
-            reported, digest = Reported.of(network.store, settings), network.store.digest()
-            sources = Sources(reported.offers, network.blobs, nodes, means.options.seed_copies)
-            async with open_session(nodes[0], experiment.id, settings, means) as session:
-                config = {"experiment": experiment.id, **dict(evaluation.method_of(session, plan))}
-                with track(wandb, "evaluate", config, session.folder) as tracker:
-                    summary = await evaluation.evaluate(session, plan, reported, sources, digest)
-                    _log(tracker, summary)
+        summary = await evaluation.evaluate(source, nodes, plan, config, wandb=wandb)
         if as_json:
             print(json.dumps(summary.model_dump(mode="json"), allow_nan=False))
         else:
@@ -220,50 +183,16 @@ def ask(
     as_json: arguments.Json = False,
 ) -> None:
     """Have the saved task force answer a question, and pick one answer."""
-    from acdc.evaluation import asking
-    from acdc.evaluation.cache import encodable
-    from acdc.evaluation.library import Sources, as_offers
-    from acdc.evaluation.saved import read_evaluation
-    from acdc.evaluation.session import open_session
-    from gossip.blobs import LocalBlobs
-    from node.storage.folder import read_folder
+    from acdc.evaluation.session import SessionConfig
+    from node.domains.acdc import evaluation
 
-    if not question.strip():
-        raise UserError("The question is empty. Write it in quotes after the folder.")
     allowance = arguments.read_allowance(workers, max_disk, max_memory)
-    means = _means(
-        evaluator,
-        judge,
-        gpus,
-        seed_copy,
-        "none",
-        allowance,
-        max_cost=max_cost,
-        max_tokens=max_tokens,
-        reward_model=reward_model,
-        full_replies=full_replies,
-        seed=seed,
-    )
-    method = pick.value if pick else means.picks[-1]
-    means.check_picks([method])
-    if "judge" in means.picks and method not in ("judge", "knockout"):
-        raise UserError(f"Picking by {method} leaves the judge unused. Drop --judge.")
-    with read_folder(folder) as (experiment, _):
-        settings = _settings(experiment)
-    with read_evaluation(folder, experiment.id) as saved:
-        if saved is None:
-            raise UserError(
-                f"{folder} has no task force yet. Choose one with: "
-                f"acdc-node evaluate {shlex.quote(str(folder))}"
-            )
-        members = [member.id for member in saved.summary.task_force.members]
-        offers = as_offers(saved.pedigrees())
+    options = _options(evaluator, judge, gpus, seed_copy, "none", allowance)
+    limits = allowance.workers, allowance.disk, allowance.memory, max_cost, max_tokens
+    config = SessionConfig(options, *limits, reward_model, full_replies, seed)
 
     async def command() -> None:
-        async with open_session(folder, experiment.id, settings, means) as session:
-            blobs = LocalBlobs(session.database)
-            sources = Sources(offers, blobs, [folder], means.options.seed_copies)
-            verdict = await asking.ask(session, sources, members, encodable(question), method)
+        verdict = await evaluation.ask(folder, question, config, pick.value if pick else None)
         if as_json:
             print(json.dumps(verdict.model_dump(mode="json")))
             return
@@ -273,52 +202,21 @@ def ask(
     run(command)
 
 
-def _means(
+def _options(
     evaluator: str | None,
     judge: str | None,
     gpus: str | None,
     seed_copies: list[Path] | None,
     sandbox: str,
     allowance: arguments.Allowance,
-    **as_given: Any,
-) -> "Means":
-    from acdc.evaluation.session import Means
+) -> "Options":
     from acdc.evaluators import default_evaluator
     from acdc.options import Options
 
-    options = Options(
+    return Options(
         evaluator or default_evaluator(),
         judge=allowance.backend(judge) if judge else None,
         gpus=arguments.read_gpus(gpus),
         seed_copies=tuple(seed_copies or ()),
         sandbox=sandbox,
     )
-    return Means(options, allowance.workers, allowance.disk, allowance.memory, **as_given)
-
-
-def _settings(experiment: "Experiment") -> "Settings":
-    if experiment.schema.acdc is None:
-        raise UserError(
-            f"{experiment.title} is a Core War experiment, and has no language models to run. "
-            "`aggregate` verifies its warriors, and `score` tests one on a held-out set."
-        )
-    return experiment.schema.acdc
-
-
-def _log(tracker: "Tracker", summary: "Summary") -> None:
-    figures: dict[str, object] = {"task_force/coverage": summary.task_force.coverage}
-    for name, standing in {"reported": summary.reported, "verified": summary.verified}.items():
-        figures |= {f"{name}/{key}": value for key, value in standing}
-    rows = []
-    for benchmark in (each for each in summary.benchmarks if not each.kept):
-        for team in (*benchmark.teams, *(each.team for each in benchmark.generations)):
-            for measure, share in team.scores.items():
-                figures[f"{benchmark.name}/{team.name}/{measure}"] = share.value
-                interval = share.value, share.low, share.high, share.total
-                rows.append((benchmark.name, team.kind, team.name, measure, *interval))
-    tracker.log({**figures, "cost": summary.cost})
-    columns = ("name", "generation", "reported_fitness", "fitness", "cells")
-    tracker.table("models", columns, ([getattr(m, c) for c in columns] for m in summary.models))
-    if rows:
-        headings = ("benchmark", "kind", "name", "measure", "value", "low", "high", "questions")
-        tracker.table("benchmarks", headings, rows)

@@ -13,12 +13,12 @@ import pytest
 from acdc import skills
 from acdc.errors import AcdcError
 from acdc.evaluation import asking
-from acdc.evaluation.contest import Contest
+from acdc.evaluation.benchmarking import BenchmarkRun
 from acdc.evaluation.database import FILE, open_database
-from acdc.evaluation.library import Sources, as_offers
 from acdc.evaluation.run import Plan, evaluate
 from acdc.evaluation.saved import read_evaluation
-from acdc.evaluation.session import Means, open_session
+from acdc.evaluation.session import SessionConfig, open_session
+from acdc.evaluation.weights import Sources, as_offers
 from acdc.evaluators.local import LocalEvaluator
 from acdc.models import ModelError, open_workers
 from acdc.models.pinning import pin_seed
@@ -56,14 +56,14 @@ class Bench:
         return sum(calls)
 
     @asynccontextmanager
-    async def session(self, judge=None, sandbox="none", evaluator="transformers", **means):
+    async def session(self, judge=None, sandbox="none", evaluator="transformers", **config):
         options = Options(evaluator, judge and Spec.parse(judge), sandbox=sandbox)
-        means = Means(options, 1, **{"max_disk": 10**9, "max_tokens": 1} | means)
+        config = SessionConfig(options, 1, **{"max_disk": 10**9, "max_tokens": 1} | config)
         network = self.network
-        async with open_session(self.folder, network.experiment.id, network.settings, means) as s:
+        async with open_session(self.folder, network.experiment.id, network.settings, config) as s:
             yield s
 
-    async def evaluate(self, plan=None, tasks=(), has_blobs=True, unlisted=(), born=(), **means):
+    async def evaluate(self, plan=None, tasks=(), has_blobs=True, unlisted=(), born=(), **config):
         async with view_folders([self.folder]) as view:
             reported = Reported.of(view.store, self.network.settings)
             reported = replace(reported, tasks=reported.tasks | {task.id: task for task in tasks})
@@ -72,14 +72,14 @@ class Bench:
                 pedigree = reported.pedigree(model).model_copy(update={"generation": generation})
                 reported.offers[model] = {pedigree.author: pedigree}
             blobs = view.blobs if has_blobs else LocalBlobs(sqlite3.connect(":memory:"))
-            async with self.session(**means) as opened:
+            async with self.session(**config) as opened:
                 sources = Sources(reported.offers, blobs, [self.folder])
                 return await evaluate(opened, plan or Plan(), reported, sources, "digest")
 
-    async def ask(self, question, pick="vote", **means):
+    async def ask(self, question, pick="vote", **config):
         with self.saved() as saved:
             members, offers = members_of(saved.summary), as_offers(saved.pedigrees())
-        async with self.session(**means) as opened:
+        async with self.session(**config) as opened:
             sources = Sources(offers, LocalBlobs(opened.database), [self.folder])
             return await asking.ask(opened, sources, members, question, pick)
 
@@ -252,7 +252,7 @@ async def test_tables_outlast_other_runs_and_an_interruption(bench, tmp_path, mo
     first = await bench.evaluate(Plan(benchmarks=(str(tmp_path / "seen.csv"),), limit=1))
     kept = first.benchmarks[0].model_copy(update={"kept": True})
     with monkeypatch.context() as patch:
-        patch.setattr(Contest, "ask_models", AsyncMock(side_effect=ModelError("Interrupted.")))
+        patch.setattr(BenchmarkRun, "ask_models", AsyncMock(side_effect=ModelError("Interrupted.")))
         with pytest.raises(ModelError):
             await bench.evaluate(Plan(benchmarks=(str(tmp_path / "seen.csv"),)))
     plain = await bench.evaluate()

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from acdc.evaluation.picking import Entry, NoVerdictError, Picker
-from acdc.evaluation.session import Means, open_session
+from acdc.evaluation.session import SessionConfig, open_session
 from acdc.options import Options
 from acdc.tasks import Grader, GradingSettings
 from backends import BudgetError, Spec
@@ -37,8 +37,8 @@ def picker(tmp_path):
     async def opened(script=prefers_the_largest, **choices):
         with scripted_server(script) as server:
             options = Options(judge=Spec.parse(server.spec(price="1000")))
-            means = Means(options, workers=1, max_disk=10**9, **choices)
-            async with open_session(tmp_path, "experiment", small_settings(), means) as session:
+            config = SessionConfig(options, workers=1, max_disk=10**9, **choices)
+            async with open_session(tmp_path, "experiment", small_settings(), config) as session:
                 yield Picker(session), server.requests
 
     return opened

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acdc import skills
-from acdc.evaluation.library import assemble
+from acdc.evaluation.weights import assemble_task_force
 from acdc.models import UnavailableError
 
 ROWS = {"A": "111100", "B": "111000", "C": "100011", "D": "011010", "E": "000001"}
@@ -67,5 +67,7 @@ async def test_a_member_that_cannot_be_had_gives_way_to_the_next_best():
         if model == "C":
             raise UnavailableError("gone")
 
-    members = await assemble(table_of(ROWS), lambda table: skills.task_force(table, 3), get)
+    members = await assemble_task_force(
+        table_of(ROWS), lambda table: skills.task_force(table, 3), get
+    )
     assert (members, asked) == (["A", "D", "E"], ["A", "C", "D", "E"])

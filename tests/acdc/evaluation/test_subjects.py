@@ -1,5 +1,12 @@
-from acdc.evaluation.subjects import MAX_SUBJECTS, by_subject, group_subjects
-from acdc.evaluation.teams import Performance, Respondent, Team, team_outcomes
+from acdc.evaluation.teams import (
+    MAX_SUBJECTS,
+    Performance,
+    Respondent,
+    Team,
+    by_subject,
+    group_subjects,
+    team_outcomes,
+)
 
 MARKS = {"1": True, "0": False, "?": None}
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from acdc.benchmarks.statistics import Share
-from acdc.evaluation.earlier import kept_note
-from acdc.evaluation.subjects import MAX_SUBJECTS
+from acdc.evaluation.carry_over import kept_note
 from acdc.evaluation.summary import BenchmarkResult, TeamResult
+from acdc.evaluation.teams import MAX_SUBJECTS
 
 _ALONE = ("task_force", "seed", "baseline")  # the others have only the seeds again, or samples
 

@@ -5,9 +5,15 @@ import numpy as np
 from acdc.evaluation.database import open_database
 from acdc.evaluation.embedding import diversity_of
 from acdc.evaluation.saved import ARCHIVE, Item, Transcript, read_evaluation, save
-from acdc.evaluation.subjects import by_subject
 from acdc.evaluation.summary import GenerationResult
-from acdc.evaluation.teams import Performance, Respondent, Team, measure_teams, team_outcomes
+from acdc.evaluation.teams import (
+    Performance,
+    Respondent,
+    Team,
+    by_subject,
+    measure_teams,
+    team_outcomes,
+)
 from acdc.reported import Reported
 from node.domains.registry import domain_of
 from node.run.progress import open_store

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acdc.coevolution.chronicler import Chronicler
+from acdc.coevolution.journal import Chronicler
 from acdc.domain import Acdc
 from acdc.records import MAX_REPLY_BYTES, Arrivals, Entry, Journal, Reply, Sample, abridged
 from acdc.tasks import MAX_TASK_BYTES

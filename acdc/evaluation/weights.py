@@ -30,7 +30,7 @@ class Sources:
     seed_copies: Sequence[Path] = ()
 
 
-class Library:
+class WeightCache:
     """Holds as many models as fit, and deletes the least recently used to make room."""
 
     def __init__(self, models: ModelStore, offers: Offers) -> None:
@@ -85,7 +85,7 @@ class Library:
         raise UnavailableError(failure)
 
 
-async def assemble(
+async def assemble_task_force(
     table: Table, choose: Callable[[Table], list[str]], get: Callable[[str], Awaitable[None]]
 ) -> list[str]:
     """Choose a task force and get its members, passing over models that cannot be had."""
@@ -102,7 +102,7 @@ async def assemble(
     return members
 
 
-async def open_library(
+async def open_weights(
     folder: Path,
     settings: Settings,
     sources: Sources,
@@ -111,7 +111,7 @@ async def open_library(
     max_disk: int,
     max_memory: int | None = None,
     memory_factor: float = 0,
-) -> Library:
+) -> WeightCache:
     """Raises `UnavailableError` if a seed cannot be had."""
     stores = [each / WEIGHTS for node in sources.nodes for each in (node, node / FOLDER)]
     models = ModelStore(
@@ -126,7 +126,7 @@ async def open_library(
         neighbours=[store for store in stores if store != folder],
     )
     await models.obtain_seeds(sources.seed_copies)
-    return Library(models, sources.offers)
+    return WeightCache(models, sources.offers)
 
 
 def as_offers(pedigrees: Mapping[str, Pedigree]) -> Offers:

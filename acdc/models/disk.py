@@ -27,7 +27,7 @@ PATCH = "patch.safetensors"
 WEIGHTS = "weights"
 
 
-class Shelf:
+class ModelDisk:
     def __init__(self, folder: Path, blobs: Blobs, max_disk: int) -> None:
         self.max_disk = max_disk
         self.seed_bytes = 0

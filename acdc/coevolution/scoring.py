@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from acdc.coevolution.concurrency import task_group
+from acdc.concurrency import task_group
 from acdc.evaluators import Evaluator
 from acdc.records import Results
 from acdc.settings import Settings
@@ -12,27 +12,27 @@ from acdc.tasks import Grader, Task
 
 
 @dataclass(frozen=True)
-class Exam:
+class Scored:
     results: Results
     instructions: dict[str, str]
     replies: dict[str, str]
 
 
-class Examiner:
+class Scorer:
     def __init__(self, settings: Settings, evaluator: Evaluator, grader: Grader) -> None:
         self._max_tokens = settings.population.max_tokens
         self._system = settings.grading.subject_prompt
         self._evaluator = evaluator
         self._grader = grader
 
-    async def examine(self, model: Path, tasks: Mapping[str, Task]) -> Exam:
+    async def score(self, model: Path, tasks: Mapping[str, Task]) -> Scored:
         instructions = {
             key: instruction
             for key, task in tasks.items()
             if (instruction := await self._grader.instruction(task)) is not None
         }
         if not instructions:
-            return Exam({}, {}, {})
+            return Scored({}, {}, {})
         prompts = list(instructions.values())
         texts = await self._evaluator.replies(model, prompts, self._max_tokens, self._system)
         replies = dict(zip(instructions, texts, strict=True))
@@ -45,8 +45,8 @@ class Examiner:
         async with task_group() as group:
             for key, reply in replies.items():
                 group.start_soon(grade, key, reply)
-        return Exam(results, instructions, replies)
+        return Scored(results, instructions, replies)
 
-    async def is_gibberish(self, exam: Exam, seed: int) -> bool:
-        samples = [(exam.instructions[key], reply) for key, reply in exam.replies.items()]
+    async def is_gibberish(self, scored: Scored, seed: int) -> bool:
+        samples = [(scored.instructions[key], reply) for key, reply in scored.replies.items()]
         return await self._grader.is_gibberish(samples, seed)

@@ -10,23 +10,23 @@ from functools import partial
 from itertools import product
 
 from acdc.benchmarks import Benchmark, Grade, Question
+from acdc.concurrency import for_each
 from acdc.evaluation.answering import Answerer
+from acdc.evaluation.external_models import complete, identity, is_lost
 from acdc.evaluation.generations import History, Stage
-from acdc.evaluation.outside import complete, identity, is_lost
 from acdc.evaluation.picking import Entry, NoVerdictError, Picker
 from acdc.evaluation.saved import Item, Transcript
 from acdc.evaluation.session import Session
-from acdc.evaluation.subjects import by_subject
 from acdc.evaluation.summary import RELEASE, BenchmarkResult, GenerationResult, Method, Pick
 from acdc.evaluation.teams import (
     Outcomes,
     Performance,
     Respondent,
     Team,
+    by_subject,
     measure_teams,
     team_outcomes,
 )
-from acdc.evaluation.work import for_each
 from backends import Backend, BudgetError, Prompt, Spec, open_backend
 
 logger = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class _Marked:
 _Marks = Mapping[tuple[Respondent, Question], _Marked]  # without the replies that are missing
 
 
-class Contest:
+class BenchmarkRun:
     """Call `ask_models`, perhaps `ask_generations`, each `ask_baseline`, and then `measure`."""
 
     def __init__(
@@ -240,10 +240,10 @@ class Contest:
 
     def _prompt(self, benchmark: Benchmark, respondent: Respondent, question: Question) -> Prompt:
         limit = self._max_tokens(benchmark)
-        return respondent.prompt(question.prompt, limit, self._session.means.seed)
+        return respondent.prompt(question.prompt, limit, self._session.config.seed)
 
     def _max_tokens(self, benchmark: Benchmark) -> int:
-        return self._session.means.max_tokens or benchmark.max_tokens
+        return self._session.config.max_tokens or benchmark.max_tokens
 
 
 def _result(marked: _Marked | None) -> bool | None:

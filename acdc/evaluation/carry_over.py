@@ -8,7 +8,7 @@ from acdc.evaluation.summary import BenchmarkResult, Summary
 _DECISIVE = ("evaluator", "select", "preselect", "seed")
 
 
-def with_earlier(summary: Summary, earlier: Summary | None) -> Summary:
+def carry_over(summary: Summary, earlier: Summary | None) -> Summary:
     """Add the tables that still hold and were not measured again, or a warning of their loss."""
     if earlier is None:
         return summary

@@ -2,12 +2,13 @@
 
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
+import anyio
 import anyio.lowlevel
-
-from acdc.coevolution.concurrency import task_group
+from anyio.abc import TaskGroup
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -45,3 +46,16 @@ async def for_each(
     async with task_group() as group:
         for _ in range(min(at_once, len(items))):
             group.start_soon(take_turns)
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[TaskGroup]:
+    """A task group that raises its first error bare: one full disk fails every child alike."""
+    try:
+        async with anyio.create_task_group() as group:
+            yield group
+    except ExceptionGroup as errors:
+        first = errors.exceptions[0]
+        while isinstance(first, ExceptionGroup):
+            first = first.exceptions[0]
+        raise first from first.__cause__

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 
 from acdc import skills
-from acdc.coevolution.concurrency import task_group
 from acdc.coevolution.state import State
-from acdc.coevolution.writer import Writer
+from acdc.coevolution.task_generation import TaskGenerator
+from acdc.concurrency import task_group
 from acdc.tasks import Grader, Task, Validation
 
 logger = logging.getLogger(__name__)
@@ -14,12 +14,12 @@ logger = logging.getLogger(__name__)
 _VALIDATIONS_AT_ONCE = 8
 
 
-class Curator:
-    def __init__(self, state: State, grader: Grader, writer: Writer | None) -> None:
+class PoolUpdater:
+    def __init__(self, state: State, grader: Grader, generator: TaskGenerator | None) -> None:
         self._state = state
         self._settings = state.settings.pool
         self._grader = grader
-        self._writer = writer
+        self._generator = generator
         self._undecided: set[str] = set()  # tried again at the next start
 
     def usable(self) -> dict[str, Task]:
@@ -47,11 +47,11 @@ class Curator:
                 state.marks["last phase"] = generation
                 if self._settings.drop_impossible:
                     state.counts["tasks impossible"] += state.pool.drop_impossible(rates)
-                if self._writer:
-                    self._writer.open_phase(generation)
+                if self._generator:
+                    self._generator.open_phase(generation)
         parents = [(task, rates[key]) for key, task in state.pool.active().items() if key in rates]
-        if self._writer and parents:
-            await self._writer.write_phase(self._writer.phase_need(), parents, {})
+        if self._generator and parents:
+            await self._generator.write_phase(self._generator.phase_need(), parents, {})
 
     async def _fill(self, generation: int) -> None:
         state = self._state
@@ -62,8 +62,8 @@ class Curator:
             tried = await self._take_from_peers(generation)
             count = len(self.usable())
             is_first_pool = generation == 0 or count == 0
-            if self._writer and is_first_pool and (need := self._writer.initial_need(count)):
-                await self._writer.write_initial(min(need, self._settings.batch), {})
+            if self._generator and is_first_pool and (need := self._generator.initial_need(count)):
+                await self._generator.write_initial(min(need, self._settings.batch), {})
             elif count >= minimum:
                 return
             elif not tried:

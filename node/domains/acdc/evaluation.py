@@ -1,0 +1,100 @@
+"""`evaluate` and `ask` for callers in Python. They print nothing, and return what they found."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from acdc.evaluation import asking, run
+from acdc.evaluation.cache import encodable
+from acdc.evaluation.saved import read_evaluation
+from acdc.evaluation.session import SessionConfig, open_session
+from acdc.evaluation.summary import Pick, Summary
+from acdc.evaluation.weights import Sources, as_offers
+from acdc.reported import Reported
+from acdc.settings import Settings
+from common.errors import UserError
+from gossip.blobs import LocalBlobs
+from node.aggregate.view import View
+from node.run.tracking import Tracker, track
+from node.storage.experiment import Experiment
+from node.storage.folder import read_folder
+
+
+async def evaluate(
+    source: AbstractAsyncContextManager[View],
+    folders: Sequence[Path],
+    plan: run.Plan,
+    config: SessionConfig,
+    *,
+    wandb: bool = False,
+) -> Summary:
+    """Evaluate the network that `source` opens, and save the result in the first of `folders`."""
+    if (config.reward_model or config.full_replies) and not plan.benchmarks:
+        flag = "--reward-model" if config.reward_model else "--full-replies"
+        raise UserError(f"{flag} is for benchmarks. Name one with --benchmark.")
+    config.check_picks(plan.picks or config.picks)
+    async with source as network:
+        experiment, settings = network.experiment, _settings(network.experiment)
+        reported, digest = Reported.of(network.store, settings), network.store.digest()
+        sources = Sources(reported.offers, network.blobs, folders, config.options.seed_copies)
+        async with open_session(folders[0], experiment.id, settings, config) as session:
+            method = {"experiment": experiment.id, **dict(run.method_of(session, plan))}
+            with track(wandb, "evaluate", method, session.folder) as tracker:
+                summary = await run.evaluate(session, plan, reported, sources, digest)
+                _log(tracker, summary)
+    return summary
+
+
+async def ask(
+    folder: Path, question: str, config: SessionConfig, pick: Pick | None = None
+) -> asking.Verdict:
+    """Ask the task force saved in `folder`. By default the best informed way picks the reply."""
+    if not question.strip():
+        raise UserError("The question is empty. Write it in quotes after the folder.")
+    pick = pick or config.picks[-1]
+    config.check_picks([pick])
+    if "judge" in config.picks and pick not in ("judge", "knockout"):
+        raise UserError(f"Picking by {pick} leaves the judge unused. Drop --judge.")
+    with read_folder(folder) as (experiment, _):
+        settings = _settings(experiment)
+    with read_evaluation(folder, experiment.id) as saved:
+        if saved is None:
+            raise UserError(
+                f"{folder} has no task force yet. Choose one with: "
+                f"acdc-node evaluate {shlex.quote(str(folder))}"
+            )
+        members = [member.id for member in saved.summary.task_force.members]
+        offers = as_offers(saved.pedigrees())
+    async with open_session(folder, experiment.id, settings, config) as session:
+        blobs = LocalBlobs(session.database)
+        sources = Sources(offers, blobs, [folder], config.options.seed_copies)
+        return await asking.ask(session, sources, members, encodable(question), pick)
+
+
+def _settings(experiment: Experiment) -> Settings:
+    if experiment.schema.acdc is None:
+        raise UserError(
+            f"{experiment.title} is a Core War experiment, and has no language models to run. "
+            "`aggregate` verifies its warriors, and `score` tests one on a held-out set."
+        )
+    return experiment.schema.acdc
+
+
+def _log(tracker: Tracker, summary: Summary) -> None:
+    figures: dict[str, object] = {"task_force/coverage": summary.task_force.coverage}
+    for name, standing in {"reported": summary.reported, "verified": summary.verified}.items():
+        figures |= {f"{name}/{key}": value for key, value in standing}
+    rows = []
+    for benchmark in (each for each in summary.benchmarks if not each.kept):
+        for team in (*benchmark.teams, *(each.team for each in benchmark.generations)):
+            for measure, share in team.scores.items():
+                figures[f"{benchmark.name}/{team.name}/{measure}"] = share.value
+                interval = share.value, share.low, share.high, share.total
+                rows.append((benchmark.name, team.kind, team.name, measure, *interval))
+    tracker.log({**figures, "cost": summary.cost})
+    columns = ("name", "generation", "reported_fitness", "fitness", "cells")
+    tracker.table("models", columns, ([getattr(m, c) for c in columns] for m in summary.models))
+    if rows:
+        headings = ("benchmark", "kind", "name", "measure", "value", "low", "high", "questions")
+        tracker.table("benchmarks", headings, rows)
