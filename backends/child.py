@@ -11,7 +11,7 @@ from typing import IO, BinaryIO
 import anyio
 from anyio.abc import Process
 
-from backends.errors import one_line
+from common.text import one_line
 
 _SECRET_NAME = re.compile(r"API_KEY|SECRET|PASSWORD|(OPENAI|ANTHROPIC)_")
 _QUIET = {

@@ -38,8 +38,3 @@ class RejectedError(Exception):
     def __init__(self, said: str, details: str) -> None:
         super().__init__(said)
         self.details = details
-
-
-def one_line(text: str) -> str:
-    """A server's or a library's words, fit to be quoted in a message."""
-    return "".join(filter(str.isprintable, " ".join(text.split())))

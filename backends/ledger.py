@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import anyio
 
 from backends.errors import BudgetError
+from common.database import has_table
 
 # Whole units add up exactly, however many calls there are.
 _UNITS_PER_DOLLAR = 10**9
@@ -36,6 +37,7 @@ class Ledger:
     """Totals over the folder's whole life, in one row. For the event loop's thread only.
 
     Without `max_cost` the last one given still holds, as its user may only have forgotten it.
+    Nothing is written until there is a call or a new cap, so a read-only connection can read it.
     """
 
     def __init__(
@@ -45,17 +47,11 @@ class Ledger:
         max_cost: float | None = None,
     ) -> None:
         self.max_calls = max_calls
-        self._earlier_cap = _kept_cost_cap(database)
+        self._earlier_cap = _stored(database, "cost_cap", "dollars")
         self.max_cost = self._earlier_cap if max_cost is None else max_cost
         self._database = database
         self._reserved = 0
         self._settled: anyio.Event | None = None
-        with database:
-            database.execute(
-                "CREATE TABLE IF NOT EXISTS ledger (id INTEGER PRIMARY KEY CHECK (id = 0),"
-                " calls INTEGER, nanodollars INTEGER, input_tokens INTEGER, output_tokens INTEGER)"
-            )
-            database.execute("INSERT OR IGNORE INTO ledger VALUES (0, 0, 0, 0, 0)")
         if max_cost is not None:
             self._keep_cost_cap(max_cost)
 
@@ -140,10 +136,15 @@ class Ledger:
             self._database.execute("REPLACE INTO cost_cap VALUES (0, ?)", (dollars,))
 
     def _total(self, column: str) -> int:
-        return int(self._database.execute(f"SELECT {column} FROM ledger").fetchone()[0])
+        return int(_stored(self._database, "ledger", column) or 0)
 
     def _add(self, calls: int, units: int = 0, tokens_in: int = 0, tokens_out: int = 0) -> None:
         with self._database:
+            self._database.execute(
+                "CREATE TABLE IF NOT EXISTS ledger (id INTEGER PRIMARY KEY CHECK (id = 0),"
+                " calls INTEGER, nanodollars INTEGER, input_tokens INTEGER, output_tokens INTEGER)"
+            )
+            self._database.execute("INSERT OR IGNORE INTO ledger VALUES (0, 0, 0, 0, 0)")
             self._database.execute(
                 "UPDATE ledger SET calls = calls + ?, nanodollars = nanodollars + ?,"
                 " input_tokens = input_tokens + ?, output_tokens = output_tokens + ?",
@@ -165,11 +166,10 @@ class Ledger:
             self._database.execute(f"PRAGMA {name} = {value}")
 
 
-def _kept_cost_cap(database: sqlite3.Connection) -> float | None:
-    if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'cost_cap'").fetchone():
-        return None
-    row = database.execute("SELECT dollars FROM cost_cap").fetchone()
-    return None if row is None or row[0] is None else float(row[0])
+def _stored(database: sqlite3.Connection, table: str, column: str) -> float | None:
+    query = f"SELECT {column} FROM {table}"
+    row = has_table(database, table) and database.execute(query).fetchone()
+    return row[0] if row else None
 
 
 def _units(dollars: float) -> int:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from backends.caller import Caller
 from backends.interface import THINKING_TOKENS, Completion, Model, Prompt, Reply, Usage
 from backends.spec import Spec, public_name
+from common.text import encodable
 
 logger = logging.getLogger(__name__)
 
@@ -53,8 +54,8 @@ class MeteredBackend:
         spec = self._spec
         grammar = prompt.grammar if self._takes_grammar else None
         return Prompt(
-            _encodable(prompt.system),
-            tuple(replace(turn, text=_encodable(turn.text)) for turn in prompt.messages),
+            encodable(prompt.system),
+            tuple(replace(turn, text=encodable(turn.text)) for turn in prompt.messages),
             grammar=grammar,
             json_schema=None if grammar or spec.grammar == "off" else prompt.json_schema,
             max_tokens=spec.max_tokens or prompt.token_limit + self._thinking_tokens,
@@ -98,8 +99,3 @@ def worst_usage(prompt: Prompt) -> Usage:
     if prompt.json_schema:
         tokens += len(json.dumps(prompt.json_schema)) + _SCHEMA_PREAMBLE_TOKENS
     return Usage(tokens, prompt.token_limit)
-
-
-def _encodable(text: str) -> str:
-    """Peers' text may hold lone surrogates, which no encoder or tokenizer takes."""
-    return text.encode(errors="replace").decode()

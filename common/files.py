@@ -1,12 +1,27 @@
-"""Writing files: whole or not at all, and with strangers' text kept as text."""
+"""Locking a folder, and writing files: whole or not at all, with strangers' text kept as text."""
 
 import csv
 import io
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+import filelock
+
 _FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+@contextmanager
+def locked(file: Path, if_held: Exception) -> Iterator[None]:
+    """Hold a lock that ends with this process, however that ends. Makes the file's folder."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(file).acquire(blocking=False)
+    except filelock.Timeout:
+        raise if_held from None
+    with lock:
+        yield
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from common.text import printable
 from corewar.assembler import ALONE, Entry, RedcodeError, assemble
-from corewar.assembler.errors import printable
 from corewar.assembler.limits import MAX_SOURCE
 from corewar.rules import Rules
 from corewar.warrior import Warrior

@@ -18,6 +18,7 @@ from weakref import WeakValueDictionary
 import anyio
 from anyio import from_thread, to_thread
 
+from common.database import file_of
 from gossip.errors import BlobError, ProtocolError
 
 CHUNK_BYTES = 1 << 20
@@ -264,10 +265,8 @@ class LocalBlobs:
 
 
 def _folder_of(database: sqlite3.Connection) -> Path | None:
-    (file,) = database.execute(
-        "SELECT CAST(file AS BLOB) FROM pragma_database_list WHERE name = 'main'"
-    ).fetchone()
-    return Path(os.fsdecode(file)).parent.resolve() if file else None
+    file = file_of(database)
+    return file.parent.resolve() if file else None
 
 
 def _place(folder: Path | None, name: bytes) -> Path:

@@ -1,20 +1,16 @@
 """A base for what domains put inside records."""
 
-import re
 from collections.abc import Callable
 from typing import Annotated, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from common.text import CONTROLS
 from gossip.codec import pack, unpack
-
-# A fixed set, as `str.isprintable` changes with Python's version, and nodes must keep the same
-# records: controls, line separators, direction overrides and surrogates.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def _printable(text: str) -> str:
-    if _UNSAFE.search(text):
+    if CONTROLS.search(text):
         raise ValueError("holds a control character")
     return text
 
@@ -27,7 +23,7 @@ Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 def to_label(text: str) -> str:
     """Any text as a `Label`: one short line that is safe to print."""
-    return _UNSAFE.sub(" ", text[:LABEL_LENGTH])
+    return CONTROLS.sub(" ", text[:LABEL_LENGTH])
 
 
 Step = TypeVar("Step")

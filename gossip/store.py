@@ -66,9 +66,9 @@ class RecordStore:
         self.dropped: Counter[str] = Counter()
         self._database = database
         self._has_warned = False
-        with database:
-            for statement in _SCHEMA:
-                database.execute(statement)
+        # Where the tables exist this neither writes nor commits, so a reader may open a store.
+        for statement in _SCHEMA:
+            database.execute(statement)
         self._load()
 
     def _load(self) -> None:

@@ -10,15 +10,12 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from common.text import plain
+
 _OURS = ("node", "corewar", "acdc", "operators", "qd", "gossip", "backends", "sandbox", "common")
 _STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
 
 console = Console(stderr=True, soft_wrap=True)
-
-
-def plain(text: str) -> str:
-    """Errors may quote a peer or a server, whose escape codes must not reach the terminal."""
-    return "".join(each if each.isprintable() or each == "\n" else " " for each in text)
 
 
 class _Handler(logging.Handler):

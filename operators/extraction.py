@@ -9,6 +9,8 @@ import re
 import textwrap
 from itertools import groupby
 
+from common.text import encodable
+
 MAX_CHARACTERS = 100_000
 MAX_BLOCKS = 8
 
@@ -39,7 +41,7 @@ def without_thinking(text: str) -> str:
     if not answer.strip():  # the thinking came last, or was all there is
         answer = text if _THINKING_OPENS.search(text) else ""
     answer = _THINKING_OPENS.split(answer, maxsplit=1)[0][:MAX_CHARACTERS]
-    return answer.replace("\r\n", "\n").encode(errors="replace").decode().strip("\n")
+    return encodable(answer.replace("\r\n", "\n")).strip("\n")
 
 
 def blocks(text: str, *, cut_off: bool = False) -> list[str]:

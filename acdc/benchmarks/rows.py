@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -14,8 +13,7 @@ from typing import Any
 
 from acdc.benchmarks.interface import BenchmarkError
 from acdc.tasks.task import one_line
-
-logger = logging.getLogger(__name__)
+from common.text import decode_table
 
 MAX_FILE_BYTES = 64 * 2**20
 
@@ -79,12 +77,7 @@ def _text(path: Path) -> str:
         raise BenchmarkError(f"{path} is over {MAX_FILE_BYTES // 2**20} MB. Split it.")
     if content.startswith(_WORKBOOK_STARTS):
         raise BenchmarkError(f"{path} is a workbook. Save it as CSV UTF-8.")
-    try:
-        text = content.decode(json.detect_encoding(content))  # UTF-8, 16 or 32, marked or not
-    except UnicodeDecodeError:
-        logger.warning("%s is not Unicode, so it is read as Windows-1252.", path)
-        text = content.decode("cp1252", "replace")
-    return re.sub("\r\r?\n|\r", "\n", text).lstrip("\ufeff").rstrip("\x1a\0")
+    return decode_table(content, path)
 
 
 def _csv_rows(

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from backends import Prompt
+from common import cache
+from common.text import encodable
 
 
 class Cache:
     def __init__(self, database: sqlite3.Connection, experiment: str) -> None:
-        self._database = database
+        self._results = cache.Cache(database, "results", ["key"], ["value"], paid=True)
         self._experiment = experiment
 
     def key(self, *parts: object) -> str:
@@ -20,23 +22,14 @@ class Cache:
         return hashlib.sha256(content.encode()).hexdigest()[:32]
 
     def __contains__(self, key: str) -> bool:
-        query = "SELECT 1 FROM results WHERE key = ?"
-        return self._database.execute(query, (key,)).fetchone() is not None
+        return self._results.get(key) is not None
 
     def get(self, key: str) -> Any:
-        row = self._database.execute("SELECT value FROM results WHERE key = ?", (key,)).fetchone()
+        row = self._results.get(key)
         return row[0] if row else None
 
     def put(self, key: str, value: str | float | bytes) -> None:
-        if isinstance(value, str):
-            value = encodable(value)
-        with self._database:
-            self._database.execute("REPLACE INTO results VALUES (?, ?)", (key, value))
-
-
-def encodable(text: str) -> str:
-    """A server's JSON and a shell's arguments can both hold lone surrogates."""
-    return text.encode(errors="replace").decode()
+        self._results.put(key, encodable(value) if isinstance(value, str) else value)
 
 
 def folder_stamp(folder: Path) -> list[tuple[str, int, int]]:

@@ -2,16 +2,17 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acdc.evaluation.database import FILE, FOLDER, connect_to_read, damaged
+from acdc.evaluation.database import FILE, FOLDER, SCHEMA, explaining_damage
 from acdc.evaluation.summary import Summary
 from acdc.records import Pedigree, Results
+from common.database import open_to_read, version_of
 
 ARCHIVE = ""  # in place of a benchmark's name: the network's own tasks
 VECTOR = np.dtype("<f4")  # how an embedding's numbers are stored
@@ -105,12 +106,10 @@ def read_evaluation(node: Path, experiment: str) -> Iterator[Saved | None]:
     if not file.is_file():
         yield None
         return
-    try:
-        with closing(connect_to_read(file)) as database:
-            summary = _summary(database)
-            yield Saved(database, summary) if summary and summary.experiment == experiment else None
-    except sqlite3.DatabaseError as error:
-        raise damaged(file, error) from None
+    with explaining_damage(file), open_to_read(file, SCHEMA) as database:
+        database.execute("BEGIN")  # to see one state of the file, whatever is saved meanwhile
+        summary = _summary(database)
+        yield Saved(database, summary) if summary and summary.experiment == experiment else None
 
 
 def earlier_summary(database: sqlite3.Connection, experiment: str) -> Summary | None:
@@ -157,7 +156,7 @@ def save(
 
 
 def _summary(database: sqlite3.Connection) -> Summary | None:
-    if not database.execute("PRAGMA user_version").fetchone()[0]:
+    if not version_of(database):
         return None
     row = database.execute("SELECT json FROM summary").fetchone()
     try:

@@ -14,8 +14,9 @@ import httpx2
 import pydantic
 
 from backends.endpoint import Endpoint
-from backends.errors import BackendError, DeclinedError, RejectedError, TransientError, one_line
+from backends.errors import BackendError, DeclinedError, RejectedError, TransientError
 from backends.spec import Spec
+from common.text import one_line
 
 Body = TypeVar("Body", bound=pydantic.BaseModel)
 TokenCount = Annotated[int, pydantic.Field(ge=0, le=10**8)]

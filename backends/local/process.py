@@ -18,8 +18,8 @@ from backends.child import kill, last_words, start_python
 from backends.errors import BackendError, DeclinedError, TransientError
 from backends.interface import Completion, Prompt, Reply, Usage
 from backends.local.auto import pick_engine
-from backends.local.cores import usable_cores
 from backends.spec import Spec
+from common.cores import usable_cores
 
 logger = logging.getLogger(__name__)
 

@@ -12,9 +12,10 @@ import huggingface_hub
 from huggingface_hub import constants, errors
 from safetensors import SafetensorError
 
-from backends.errors import BackendError, one_line
+from backends.errors import BackendError
 from backends.local import memory
 from backends.spec import public_name
+from common.text import one_line
 
 logger = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """What the assembler says about a source, in words that are safe to print."""
 
-from corewar.assembler.text import decode_text
+from common.text import printable
 
 MAX_QUOTE = 40
 
@@ -19,19 +19,6 @@ class RedcodeError(ValueError):
             return self.cause if self.line is None else f"line {self.line}: {self.cause}"
         line = "" if self.line is None else f":{self.line}"
         return f"{printable(self.file)}{line}: {self.cause}"
-
-
-def printable(text: str) -> str:
-    """Spell out control and invisible characters, which a terminal might obey."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
-def printable_lines(source: str) -> str:
-    """A whole source in that way. Its lines end where the assembler ends them."""
-    lines = decode_text(source).strip("\n").split("\n")
-    return "\n".join(printable(line.expandtabs()) for line in lines)
 
 
 def quote(text: str) -> str:

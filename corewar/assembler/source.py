@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from corewar.assembler.errors import RedcodeError, printable
+from common.text import decode_text, printable
+from corewar.assembler.errors import RedcodeError
 from corewar.assembler.limits import MAX_NAME, MAX_SOURCE
-from corewar.assembler.text import decode_text
 
 ASSERT = ";"  # begins the text of a line that holds an assertion
 

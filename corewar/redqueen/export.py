@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from corewar.assembler.errors import printable_lines
+from common.text import printable_lines
 from corewar.generality import generality
 from corewar.redqueen.payloads import CHAMPION, PANEL, Candidate, Champion, PanelClaim
 from corewar.redqueen.scorer import Scorer

@@ -6,24 +6,22 @@ import math
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import astuple
 from datetime import UTC, datetime
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-import filelock
-
+from common.database import Schema, open_to_write
 from common.errors import UserError
-from common.files import csv_text
+from common.files import csv_text, locked
 from node.aggregate.liveness import STATES, Sighting
 from node.storage.experiment import Experiment
 
 logger = logging.getLogger(__name__)
 
 HISTORY = "history.sqlite"
-VERSION = 1
 MAX_SAMPLES = 20_000  # two weeks at one a minute
 GAP_SECONDS = 600  # so long without a sample, the machine must have slept
 
@@ -42,11 +40,12 @@ COLUMNS = (
 
 Sample = Mapping[str, Any]  # by column
 
-_SCHEMA = f"""BEGIN;
-    CREATE TABLE watch (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-    CREATE TABLE samples (sample TEXT NOT NULL);
-    PRAGMA user_version = {VERSION};
-    COMMIT"""
+SCHEMA = Schema(
+    [
+        """CREATE TABLE watch (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+        CREATE TABLE samples (sample TEXT NOT NULL)"""
+    ]
+)
 
 
 def figures_of(summary: dict[str, Any], states: Mapping[str, str]) -> dict[str, Any]:
@@ -140,19 +139,15 @@ class History:
 @contextmanager
 def open_history(folder: Path | None, experiment: Experiment) -> Iterator[History]:
     """Without a folder, it lasts as long as the process."""
-    file = folder / HISTORY if folder else ":memory:"
+    file = folder / HISTORY if folder else None
     with ExitStack() as stack:
+        if folder:
+            in_use = f"Another aggregator is using {folder}. Stop it, or choose another --dir."
+            stack.enter_context(locked(folder / "history.lock", UserError(in_use)))
         try:
-            if folder:
-                folder.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(filelock.FileLock(folder / "history.lock", blocking=False))
-            database = stack.enter_context(closing(sqlite3.connect(file, check_same_thread=False)))
-            _prepare(database, str(file), experiment)
+            database = stack.enter_context(open_to_write(file, SCHEMA, any_thread=True))
+            _dedicate(database, str(file), experiment)
             history = History(database, str(file))
-        except filelock.Timeout:
-            raise UserError(
-                f"Another aggregator is using {folder}. Stop it, or choose another --dir."
-            ) from None
         except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
             raise UserError(
                 f"Can't read {file}: {error}. Restore it from a backup, or move it away to begin "
@@ -161,18 +156,7 @@ def open_history(folder: Path | None, experiment: Experiment) -> Iterator[Histor
         yield history
 
 
-def _prepare(database: sqlite3.Connection, file: str, experiment: Experiment) -> None:
-    (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version > VERSION:
-        raise UserError(
-            f"{file} was written by a later release (version {version}; this one reads "
-            f"{VERSION}). Upgrade acdc-node."
-        )
-    if not version:
-        if database.execute("SELECT 1 FROM sqlite_master").fetchone():
-            raise UserError(f"{file} is another program's. Choose another --dir.")
-        database.executescript(_SCHEMA)
-    database.execute("PRAGMA journal_mode = WAL")  # so that a reader holds nothing up
+def _dedicate(database: sqlite3.Connection, file: str, experiment: Experiment) -> None:
     with database:
         database.execute("INSERT OR IGNORE INTO watch VALUES ('experiment', ?)", [experiment.id])
     (held,) = database.execute("SELECT value FROM watch WHERE name = 'experiment'").fetchone()

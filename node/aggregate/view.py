@@ -14,9 +14,9 @@ from contextlib import (
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
-from backends.local.cores import usable_cores
+from common.cores import usable_cores
+from common.database import is_intact, latest_revision, open_to_read, open_to_write
 from common.errors import UserError
 from gossip import Blobs, Record, RecordStore, read_records
 from gossip.blobs import LocalBlobs
@@ -25,7 +25,7 @@ from node.domains.registry import domain_of
 from node.run.options import Reach
 from node.run.progress import open_store
 from node.storage.experiment import Experiment
-from node.storage.folder import DATABASE, explaining_damage, open_folder, read_folder
+from node.storage.folder import DATABASE, SCHEMA, explaining_damage, open_folder, read_folder
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,12 @@ async def view_folders(paths: Sequence[Path], keep: Path | None = None) -> Async
         domain = domain_of(experiment)
         scratch = stack.enter_context(closing(scratch_database()))
         store = open_store(scratch, experiment, domain)
-        cache = stack.enter_context(closing(_open_cache(experiment, keep)))
+        cache = stack.enter_context(_open_cache(experiment, keep))
         versions: dict[Path, object] = {}
 
         def records_if_changed(path: Path) -> Iterator[Record]:
             with explaining_damage(path):
-                version = databases[path].execute("PRAGMA data_version").fetchone()
+                version = latest_revision(databases[path])
                 if version != versions.get(path):
                     yield from read_records(databases[path])
                     versions[path] = version
@@ -119,7 +119,7 @@ async def view_peers(
                     "The peer stopped answering before it had sent all its records, so the "
                     "figures would be wrong. Try again, or name another --peer."
                 )
-            cache = stack.enter_context(closing(_open_cache(experiment, keep)))
+            cache = stack.enter_context(_open_cache(experiment, keep))
             snapshot = partial(_snapshot, path / DATABASE, experiment, domain)
             yield View(
                 experiment, domain, store, network.blobs, cache, refresh, snapshot, is_current
@@ -146,36 +146,27 @@ def without(view: View, authors: Collection[str]) -> Iterator[View]:
         yield replace(view, store=store)
 
 
-def _open_cache(experiment: Experiment, keep: Path | None) -> sqlite3.Connection:
+@contextmanager
+def _open_cache(experiment: Experiment, keep: Path | None) -> Iterator[sqlite3.Connection]:
     """A file apart from the records, so that writing it never holds up the network."""
-    if keep is None:
-        return scratch_database()
-    keep.mkdir(parents=True, exist_ok=True)
-    file = keep / f"cache-{experiment.id[:12]}.sqlite"
-    database = sqlite3.connect(file, check_same_thread=False)
-    try:
-        database.execute("PRAGMA journal_mode = WAL")
-        if database.execute("PRAGMA quick_check").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError("it is damaged")
-    except sqlite3.DatabaseError as error:
-        database.close()
-        raise UserError(f"Can't open {file}: {error}. It is only a cache: delete it.") from None
-    database.execute("PRAGMA synchronous = NORMAL")
-    return database
-
-
-class _OneTransaction(sqlite3.Connection):
-    """`with` commits nothing here, so every read sees the database as the first did."""
-
-    def __exit__(self, *_: object) -> Literal[False]:
-        return False
+    if keep:
+        keep.mkdir(parents=True, exist_ok=True)
+    file = keep and keep / f"cache-{experiment.id[:12]}.sqlite"
+    with ExitStack() as stack:
+        try:
+            database = stack.enter_context(open_to_write(file, None, any_thread=True))
+            if not is_intact(database):
+                raise sqlite3.DatabaseError("it is damaged")
+        except sqlite3.DatabaseError as error:
+            raise UserError(f"Can't open {file}: {error}. It is only a cache: delete it.") from None
+        yield database
 
 
 @contextmanager
 def _snapshot(file: Path, experiment: Experiment, domain: Domain) -> Iterator[RecordStore]:
     """The network goes on writing meanwhile, which the write-ahead log allows."""
-    with closing(sqlite3.connect(file, factory=_OneTransaction)) as database:
-        database.executescript("PRAGMA query_only = ON; BEGIN")
+    with open_to_read(file, SCHEMA) as database:
+        database.execute("BEGIN")  # every read sees the database as the first did
         yield open_store(database, experiment, domain)
 
 

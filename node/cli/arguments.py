@@ -108,7 +108,7 @@ class Allowance:
 
 
 def read_allowance(workers: int | None, max_disk: str, max_memory: str | None) -> Allowance:
-    from backends.local.cores import usable_cores
+    from common.cores import usable_cores
 
     return Allowance(
         workers or max(1, usable_cores() // 2),
@@ -139,7 +139,7 @@ def _whole_size(text: str) -> str:
 
 def read_secret(path: Path | None) -> bytes | None:
     """However an editor saved the file, the secret is the same."""
-    from corewar.assembler.text import decode_text
+    from common.text import decode_text
 
     if path is None:
         return None

@@ -58,7 +58,7 @@ def demo(
     """Run a small network of node processes on this machine, and write its report."""
     from anyio import to_thread
 
-    from backends.local.cores import usable_cores
+    from common.cores import usable_cores
     from corewar.genetic import STYLES
     from corewar.mars import warm_up
     from node.aggregate.view import view_folders

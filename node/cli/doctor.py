@@ -6,9 +6,9 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from common.text import plain
 from node.cli import arguments
 from node.cli.running import run
-from node.logs import plain
 
 _STYLES = {"ok": "green", "note": "yellow", "FAIL": "bold red"}
 

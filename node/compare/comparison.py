@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
 from importlib.metadata import version
 
 from anyio import to_thread
@@ -86,7 +85,7 @@ async def carry_out(plan: Plan, prices: Prices, held_out: HeldOut | None, tracke
     await to_thread.run_sync(warm_up, abandon_on_cancel=True)
     runner, runs, has_money = Runner(plan, prices), plan.runs(), True
     results, unfinished = [], []
-    with closing(open_cache(plan.folder)) as cache:
+    with open_cache(plan.folder) as cache:
         for number, run in enumerate(runs, 1):
             standings, title = standings_of(run), f"Run {number} of {len(runs)}: {run.title}"
             if has_money and not is_finished(plan, run, standings):

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import filelock
 from pydantic import BaseModel, ConfigDict, Field
 
+from common.database import Schema, delete_database, is_intact, open_to_write
 from common.errors import UserError
 from common.files import write_atomically
 from node.compare.plan import Contender, Kind, Plan, settings_of
 from node.domains.registry import new_experiment
 from node.storage.experiment import Experiment
 from node.storage.experiment_file import write_experiment
-from node.storage.folder import DATABASE, EXPERIMENT
+from node.storage.folder import DATABASE, EXPERIMENT, lock_folder
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +25,8 @@ PLAN = "plan.json"
 CACHE = "cache.sqlite"
 DEFAULT_ROUNDS = 10
 DEFAULT_SEEDS = 5
+
+_CACHE_SCHEMA = Schema([""])  # each cache makes its own table
 
 
 class _Saved(BaseModel):
@@ -92,38 +94,25 @@ def settle_plan(
 @contextmanager
 def hold_folder(plan: Plan) -> Iterator[None]:
     """Lock the folder and keep the plan in it."""
-    plan.folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(plan.folder / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise UserError(
-            f"Another acdc-node is using the folder {plan.folder}. Stop it, or choose another "
-            "with --dir."
-        ) from None
-    try:
+    with lock_folder(plan.folder):
         if saved := _read(plan.folder):
             _check_fit(plan, saved)  # it may have appeared since the plan was settled
         if not (plan.folder / EXPERIMENT).exists():
             write_experiment(plan.experiment, plan.folder / EXPERIMENT)
         write_atomically(plan.folder / PLAN, _saved(plan).model_dump_json(indent=2) + "\n")
         yield
-    finally:
-        lock.release()
 
 
-def open_cache(folder: Path) -> sqlite3.Connection:
+@contextmanager
+def open_cache(folder: Path) -> Iterator[sqlite3.Connection]:
     """Replays and duels already fought. One that is damaged, or of another format, starts anew."""
-    cache = sqlite3.connect(folder / CACHE)
-    with suppress(sqlite3.DatabaseError):
-        query = "SELECT * FROM pragma_user_version, pragma_quick_check"
-        if cache.execute(query).fetchone() == (FORMAT, "ok"):
-            return cache
-    cache.close()
-    (folder / CACHE).unlink(missing_ok=True)
-    cache = sqlite3.connect(folder / CACHE)
-    cache.execute(f"PRAGMA user_version = {FORMAT}")
-    return cache
+    file, is_sound = folder / CACHE, False
+    with suppress(sqlite3.DatabaseError, UserError), open_to_write(file, _CACHE_SCHEMA) as cache:
+        is_sound = is_intact(cache)
+    if not is_sound:
+        delete_database(file)
+    with open_to_write(file, _CACHE_SCHEMA) as cache:
+        yield cache
 
 
 def _saved(plan: Plan) -> _Saved:

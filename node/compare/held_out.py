@@ -11,7 +11,7 @@ from typing import Self
 
 import anyio
 
-from backends.local.cores import usable_cores
+from common.cores import usable_cores
 from common.errors import UserError
 from corewar import RedcodeError, Rules
 from corewar.assembler import Entry

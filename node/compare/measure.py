@@ -13,7 +13,7 @@ from node.compare.held_out import HeldOut
 from node.compare.plan import Member, Plan, Run
 from node.compare.runner import RESUMED
 from node.compare.standing import own_progress
-from node.storage.spending import copy_of
+from node.storage.folder import read_folder
 from qd import Insertion
 
 MERGES = ("reported", "verified")
@@ -77,7 +77,7 @@ async def measure(
 async def _measure_node(
     plan: Plan, member: Member, held_out: HeldOut | None, cache: sqlite3.Connection
 ) -> NodeResult:
-    with copy_of(member.folder) as database:
+    with read_folder(member.folder) as (_, database):
         journal, progress = Journal(database), own_progress(member, database)
         state = journal.state()
         # The journal has every round's, where the published ring has only the latest.

@@ -7,18 +7,18 @@ never come to more than the cap. So it holds even if this process is killed.
 import logging
 import secrets
 from collections.abc import Sequence
+from pathlib import Path
 
 import anyio
-import filelock
 
-from backends.local.cores import usable_cores
+from common.cores import usable_cores
 from common.errors import UserError
 from common.files import write_atomically
 from node.compare.cost import Prices, calls_left, share_money
 from node.compare.plan import Member, Plan, Run
 from node.compare.standing import Standing, node_folders, standings_of, total_spent
 from node.run.loopback import run_network
-from node.storage.folder import KEY, has_joined
+from node.storage.folder import KEY, has_joined, lock_folder
 
 logger = logging.getLogger(__name__)
 
@@ -103,17 +103,16 @@ class Runner:
 async def wait_for_orphans(plan: Plan) -> None:
     """The nodes of a command that was killed go on for a moment, and may still be spending."""
     for folder in node_folders(plan):
-        lock = filelock.FileLock(folder / "lock")
         with anyio.move_on_after(_ORPHAN_SECONDS) as patience:
-            while not _is_free(lock):  # noqa: ASYNC110 - another process holds it
+            while not _is_free(folder):  # noqa: ASYNC110 - another process holds it
                 await anyio.sleep(0.1)
         if patience.cancelled_caught:
             raise UserError(f"A node is running in {folder}. Stop it, and try again.")
 
 
-def _is_free(lock: filelock.BaseFileLock) -> bool:
+def _is_free(folder: Path) -> bool:
     try:
-        with lock.acquire(blocking=False):
+        with lock_folder(folder):
             return True
-    except filelock.Timeout:
+    except UserError:
         return False

@@ -8,8 +8,8 @@ from backends import Ledger
 from gossip import read_records
 from node.compare.plan import Member, Plan, Run
 from node.run.progress import PROGRESS, Progress
-from node.storage.folder import DATABASE, has_joined
-from node.storage.spending import copy_of, spent_in
+from node.storage.folder import DATABASE, has_joined, read_folder
+from node.storage.spending import spent_in
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Standing:
 def standing_of(member: Member) -> Standing:
     if not has_joined(member.folder):
         return Standing()
-    with copy_of(member.folder) as database:
+    with read_folder(member.folder) as (_, database):
         ledger, progress = Ledger(database), own_progress(member, database)
         return Standing(ledger.calls, ledger.cost, progress.rounds if progress else 0)
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from acdc.settings import Settings as AcdcSettings
 from common.errors import UserError
-from corewar.assembler.text import decode_text
+from common.text import decode_text
 from corewar.redqueen.settings import Settings as CoreWarSettings
 from gossip import pack, unpack
 from gossip.payload import Label, to_label

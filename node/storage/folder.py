@@ -3,28 +3,30 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from string import digits
 from typing import Any
 
-import filelock
-
+from common.database import Schema, delete_database, open_to_read, open_to_write, version_of
 from common.errors import UserError
-from common.files import write_atomically
+from common.files import locked, write_atomically
 from gossip import Identity
 from node.storage.experiment import Experiment
 from node.storage.experiment_file import write_experiment
 
-SCHEMA_VERSION = 1
+# The other tables are made by whatever first uses them, so a migration may find one missing.
+SCHEMA = Schema(
+    ["CREATE TABLE node (name TEXT PRIMARY KEY, value TEXT)"],
+    refusal="{file.parent} was written by a later release (database version {found}; this one "
+    "reads {known}). Upgrade acdc-node.",
+)
 
 KEY = "key"
 EXPERIMENT = "experiment.toml"
 DATABASE = "node.sqlite"
 ADDRESS = "address"
 PRIVATE = "private"
-
-_ANY_TABLE = "SELECT 1 FROM sqlite_master"
 
 
 class Folder:
@@ -63,29 +65,26 @@ class Folder:
         write_atomically(self.path / ADDRESS, "".join(f"{each}\n" for each in addresses))
 
 
+def lock_folder(path: Path) -> AbstractContextManager[None]:
+    in_use = f"Another acdc-node is using the folder {path}. Stop it, or choose another with --dir."
+    return locked(path / "lock", UserError(in_use))
+
+
 @contextmanager
 def open_folder(path: Path) -> Iterator[Folder]:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(path / "lock")
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise UserError(
-            f"Another acdc-node is using the folder {path}. Stop it, or choose another with --dir."
-        ) from None
-    except OSError as error:
-        raise UserError(
-            f"Can't use {path} as a folder: {error.strerror}. Choose another with --dir."
-        ) from None
-    try:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(lock_folder(path))
+        except OSError as error:
+            raise UserError(
+                f"Can't use {path} as a folder: {error.strerror}. Choose another with --dir."
+            ) from None
         # Scripts wait for this file, so one left by a killed node must not mislead them.
         (path / ADDRESS).unlink(missing_ok=True)
         with explaining_damage(path):
-            database = _connect_to_write(path)
-        with closing(database):
-            yield Folder(path, database)
-    finally:
-        lock.release()
+            _discard_unless_joined(path / DATABASE)
+            database = stack.enter_context(open_to_write(path / DATABASE, SCHEMA))
+        yield Folder(path, database)
 
 
 @contextmanager
@@ -99,8 +98,8 @@ def read_folder(path: Path) -> Iterator[tuple[Experiment, sqlite3.Connection]]:
             first = str(inner[0])
             remedy = f"Did you mean {first.rstrip(digits) + '*' if inner[1:] else first}?"
         raise UserError(f"{path} is not a node's folder: it has no {DATABASE}. {remedy}")
-    with explaining_damage(path), closing(_connect_to_read(file)) as database:
-        if not _version(path, database):
+    with explaining_damage(path), open_to_read(file, SCHEMA) as database:
+        if not version_of(database):
             raise UserError(f"The node in {path} has not started yet. Try again in a moment.")
         yield _experiment_of(path, database), database
 
@@ -109,58 +108,22 @@ def has_joined(path: Path) -> bool:
     """False for a folder whose node never got as far as adopting an experiment."""
     if not (path / DATABASE).is_file():
         return False
-    with explaining_damage(path), closing(_connect_to_read(path / DATABASE)) as database:
-        return bool(_version(path, database) and _experiment_id(database))
+    with explaining_damage(path), open_to_read(path / DATABASE, SCHEMA) as database:
+        return bool(version_of(database) and _experiment_id(database))
 
 
-def _connect_to_read(file: Path) -> sqlite3.Connection:
-    uri = f"{file.resolve().as_uri()}?mode=ro"
-    database = sqlite3.connect(uri, uri=True)
-    try:
-        database.execute("PRAGMA schema_version")
-    except sqlite3.OperationalError:
-        database.close()
-        if file.with_name(f"{file.name}-wal").exists():
-            raise
-        # On read-only media SQLite can't make the index of its log, and without a log needs none.
-        database = sqlite3.connect(f"{uri}&immutable=1", uri=True)
-    return database
-
-
-def _connect_to_write(path: Path) -> sqlite3.Connection:
-    with closing(sqlite3.connect(path / DATABASE)) as database:
-        has_joined = _version(path, database) and _experiment_id(database)
-        is_foreign = not _version(path, database) and database.execute(_ANY_TABLE).fetchone()
-    if is_foreign:
-        raise UserError(f"{path / DATABASE} is another program's. Choose another --dir.")
-    if not has_joined:
-        # A start that failed may have left peers' records, of an experiment never adopted.
-        for suffix in ("", "-wal", "-shm"):
-            (path / f"{DATABASE}{suffix}").unlink(missing_ok=True)
-    database = sqlite3.connect(path / DATABASE)
-    database.execute("PRAGMA journal_mode = WAL")
-    database.execute("PRAGMA synchronous = NORMAL")
-    if not has_joined:
-        database.executescript(
-            "BEGIN; CREATE TABLE node (name TEXT PRIMARY KEY, value TEXT);"
-            f"PRAGMA user_version = {SCHEMA_VERSION}; COMMIT"
-        )
-    return database
+def _discard_unless_joined(file: Path) -> None:
+    """A start that failed may have left peers' records, of an experiment never adopted."""
+    if file.exists():
+        with open_to_write(file, SCHEMA) as database:
+            if _experiment_id(database):
+                return
+    delete_database(file)
 
 
 def _experiment_id(database: sqlite3.Connection) -> str | None:
     row = database.execute("SELECT value FROM node WHERE name = 'experiment'").fetchone()
     return json.loads(row[0]) if row else None
-
-
-def _version(path: Path, database: sqlite3.Connection) -> int:
-    (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version > SCHEMA_VERSION:
-        raise UserError(
-            f"{path} was written by a later release (database version {version}; this one reads "
-            f"{SCHEMA_VERSION}). Upgrade acdc-node."
-        )
-    return int(version)
 
 
 def _experiment_of(path: Path, database: sqlite3.Connection) -> Experiment:

@@ -1,21 +1,10 @@
 """What nodes have spent, read from their folders without changing them."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
 from pathlib import Path
 
 from backends import Ledger
 from node.storage.folder import has_joined, read_folder
-
-
-@contextmanager
-def copy_of(folder: Path) -> Iterator[sqlite3.Connection]:
-    """The ledger and the journal write on opening, which must not touch a node's own database."""
-    with closing(sqlite3.connect(":memory:")) as copy:
-        with read_folder(folder) as (_, database):
-            database.backup(copy)
-        yield copy
 
 
 def spent_in(folders: Iterable[Path]) -> float:
@@ -34,5 +23,5 @@ def share_evenly(cap: float, payers: Sequence[Path], everyone: Iterable[Path]) -
 
 def _ledgers(folders: Iterable[Path]) -> Iterator[Ledger]:
     for folder in filter(has_joined, folders):
-        with copy_of(folder) as database:
+        with read_folder(folder) as (_, database):
             yield Ledger(database)

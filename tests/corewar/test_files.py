@@ -6,7 +6,6 @@ import os
 import pytest
 
 from corewar import RedcodeError, Rules, assemble
-from corewar.assembler.text import decode_text
 from corewar.files import read_set, read_warrior
 
 RULES = Rules()
@@ -51,10 +50,6 @@ def test_however_it_was_saved_it_is_the_same_warrior(form, tmp_path):
     warrior = read_warrior(path, RULES)
     assert warrior.listing() == ["ADD.AB #7993, $1", "MOV.I $3, $5", "JMP.B $7998, $0"]
     assert (warrior.start, warrior.name) == (1, "Caf\xe9")
-
-
-def test_decoding_leaves_the_text_itself_alone():
-    assert decode_text(b'a = "\x93x\x94\t\xa0"\r\nb = 1') == 'a = "\u201cx\u201d\t\xa0"\nb = 1\n'
 
 
 def test_a_warrior_without_a_name_takes_its_files(tmp_path):

@@ -11,11 +11,11 @@ import typer
 from rich.console import Console
 
 from common.errors import UserError
+from common.text import plain
 from node.cli import arguments
 from node.cli.arguments import ACDC, NETWORK, option
 from node.cli.running import run
 from node.cli.views import Folders, open_view
-from node.logs import plain
 
 if TYPE_CHECKING:
     from acdc.options import Options

@@ -6,7 +6,6 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from acdc.evaluation import asking, run
-from acdc.evaluation.cache import encodable
 from acdc.evaluation.saved import read_evaluation
 from acdc.evaluation.session import SessionConfig, open_session
 from acdc.evaluation.summary import Pick, Summary
@@ -14,6 +13,7 @@ from acdc.evaluation.weights import Sources, as_offers
 from acdc.reported import Reported
 from acdc.settings import Settings
 from common.errors import UserError
+from common.text import encodable
 from gossip.blobs import LocalBlobs
 from node.aggregate.view import View
 from node.run.tracking import Tracker, track

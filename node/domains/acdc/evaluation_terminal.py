@@ -9,7 +9,7 @@ from rich.text import Text
 from acdc.benchmarks.statistics import Difference, Share
 from acdc.evaluation.carry_over import kept_note
 from acdc.evaluation.summary import BenchmarkResult, ModelResult, Summary
-from node.logs import plain
+from common.text import plain
 
 _MAX_ROWS = 12
 _MEASURES = {

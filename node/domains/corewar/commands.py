@@ -213,7 +213,7 @@ def _read(path: Path, rules: "Rules", entry: "Entry") -> "Warrior":
 
 
 def _threads() -> int:
-    from backends.local.cores import usable_cores
+    from common.cores import usable_cores
 
     return usable_cores()
 

@@ -24,7 +24,7 @@ from node.compare.folder import hold_folder
 from node.compare.held_out import HeldOut
 from node.compare.plan import Kind
 from node.run.tracking import Tracker
-from node.storage.spending import copy_of
+from node.storage.folder import read_folder
 from tests.node.compare.support import A, B, find, plan_of
 from tests.support.nodes import COMMAND, acdc_node, small_experiment
 from tests.support.requirements import require_module
@@ -92,7 +92,7 @@ def check_run(run, row, held):
         published = find(summary["nodes"], id=node["id"])
         assert (published["backend"], published["calls"]) == (node["backend"], 4 * member.calls)
         assert published["niche_novelty"] == node["niche_novelty"]
-        with copy_of(member.folder) as database:
+        with read_folder(member.folder) as (_, database):
             authors = {record.author for record in read_records(database)}
             champions = [each.candidate for each in Journal(database).champions().values()]
         everyone = {each["id"] for each in row["nodes"]}

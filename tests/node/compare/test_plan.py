@@ -159,10 +159,9 @@ def test_a_folder_is_used_by_one_command_and_for_one_thing(tmp_path):
 
 def test_a_sound_cache_is_kept_and_a_damaged_one_starts_anew(tmp_path):
     def tables():
-        cache = open_cache(tmp_path)
-        found = cache.execute("SELECT name FROM sqlite_master").fetchall()
-        cache.execute("CREATE TABLE IF NOT EXISTS kept (x)")
-        cache.close()
+        with open_cache(tmp_path) as cache:
+            found = cache.execute("SELECT name FROM sqlite_master").fetchall()
+            cache.execute("CREATE TABLE IF NOT EXISTS kept (x)")
         return found
 
     assert [tables(), tables()] == [[], [("kept",)]]

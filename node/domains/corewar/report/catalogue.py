@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from common.text import printable_lines
 from corewar import Rules, Warrior
-from corewar.assembler.errors import printable_lines
 from corewar.redqueen.payloads import assembled_to
 from corewar.redqueen.pedigree import Found, Pedigree
 
