@@ -3,10 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from acdc import skills
-from acdc.records import MODELS, REFUTED, SCORES, TASKS, Pedigree, Refutations, Results, Sheet
+from acdc.records import (
+    MODELS,
+    REFUTED,
+    SCORES,
+    TASKS,
+    Pedigree,
+    Refutation,
+    Refutations,
+    Results,
+    Sheet,
+)
 from acdc.settings import Settings
 from acdc.tasks import Task
 from gossip import Record, RecordStore
@@ -69,70 +78,104 @@ class Reported:
         return offers[min(offers, key=lambda node: (offers[node].author != node, node))]
 
 
-def summarise(store: RecordStore, settings: Settings) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Figures:
+    qd_score: float
+    coverage: float
+
+
+class Dispute(Refutation):
+    by: str
+
+
+@dataclass(frozen=True)
+class Standing:
+    id: str
+    fitness: float
+    tasks_tried: int
+    cells: int
+    scored_by: list[str]
+    kept_by: list[str]
+
+
+@dataclass(frozen=True)
+class Seed(Standing):
+    name: str
+
+
+@dataclass(frozen=True)
+class Bred(Standing):
+    author: str
+    generation: int
+    parents: list[str]
+    operator: str
+
+
+@dataclass(frozen=True)
+class SharedTask:
+    id: str
+    author: str | None
+    name: str
+    check: str
+    adaptation: str | None
+    parent: str | None
+    pass_rate: float | None
+    holder: str | None
+    used_by: list[str]
+
+
+@dataclass(frozen=True)
+class Merged:
+    """AC/DC's part of `aggregate --json`."""
+
+    reported: Figures
+    verified: None  # checking a claim takes the model's weights, which is for `evaluate`
+    refuted: list[Dispute]
+    seeds: list[Seed]
+    models: list[Bred]
+    tasks: list[SharedTask]
+
+
+def summarise(store: RecordStore, settings: Settings) -> Merged:
     reported = Reported.of(store, settings)
     table = reported.table()
     holders = skills.holders(table)
     rates = skills.pass_rates(table.values())
-    score, coverage = skills.standing(table, len(reported.tasks))
     kept_by = _by_item((node, sheet.population) for node, sheet in reported.sheets.items())
     used_by = _by_item((node, sheet.tasks) for node, sheet in reported.sheets.items())
     cells = _by_item((task, [model]) for task, model in holders.items())
 
-    def results_of(model: str) -> dict[str, Any]:
-        return {
-            "fitness": skills.fitness(table[model]),
-            "tasks_tried": len(table[model]),
-            "cells": len(cells[model]),
-            "scored_by": sorted(reported.reports[model]),
-            "kept_by": kept_by[model],
-        }
+    def standing(model: str) -> tuple[str, float, int, int, list[str], list[str]]:
+        results, scorers = table[model], sorted(reported.reports[model])
+        fitness = skills.fitness(results)
+        return model, fitness, len(results), len(cells[model]), scorers, kept_by[model]
 
-    return {
-        "reported": {"qd_score": score, "coverage": coverage},
-        "verified": None,
-        "refuted": [
-            {**claim.model_dump(), "by": record.author}
+    def bred(model: str) -> Bred:
+        origin = reported.pedigree(model)
+        descent = list(origin.model.recipe.parents), origin.model.recipe.operator
+        return Bred(*standing(model), origin.author, origin.generation, *descent)
+
+    def shared(key: str, task: Task) -> SharedTask:
+        origin = task.provenance.adaptation, task.provenance.parent
+        use = rates.get(key), holders.get(key), used_by[key]
+        return SharedTask(key, reported.task_authors[key], task.name, task.check, *origin, *use)
+
+    return Merged(
+        reported=Figures(*skills.standing(table, len(reported.tasks))),
+        verified=None,
+        refuted=[
+            Dispute(**dict(claim), by=record.author)
             for record in store.records(REFUTED)
             for claim in Refutations.decode(record.payload).claims
         ],
-        "seeds": [
-            {"id": seed.id, "name": seed.name, **results_of(seed.id)}
-            for seed in settings.family.seeds
-        ],
-        "models": [
-            _origin(reported.pedigree(model)) | results_of(model)
-            for model in sorted(reported.offers)
-        ],
-        "tasks": [
-            {
-                "id": task_id,
-                "author": reported.task_authors[task_id],
-                "name": task.name,
-                "check": task.check,
-                "adaptation": task.provenance.adaptation,
-                "parent": task.provenance.parent,
-                "pass_rate": rates.get(task_id),
-                "holder": holders.get(task_id),
-                "used_by": used_by[task_id],
-            }
-            for task_id, task in sorted(reported.tasks.items())
-        ],
-    }
+        seeds=[Seed(*standing(seed.id), seed.name) for seed in settings.family.seeds],
+        models=[bred(model) for model in sorted(reported.offers)],
+        tasks=[shared(key, task) for key, task in sorted(reported.tasks.items())],
+    )
 
 
 def _age(record: Record) -> tuple[str, int, str]:
     return record.author, record.version, record.slot
-
-
-def _origin(pedigree: Pedigree) -> dict[str, Any]:
-    return {
-        "id": pedigree.model.id,
-        "author": pedigree.author,
-        "generation": pedigree.generation,
-        "parents": list(pedigree.model.recipe.parents),
-        "operator": pedigree.model.recipe.operator,
-    }
 
 
 def _by_item(lists: Iterable[tuple[str, list[str]]]) -> dict[str, list[str]]:

@@ -6,8 +6,9 @@ attempt's true cost is known, so whatever ends the process, the total never unde
 
 import math
 import sqlite3
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import anyio
@@ -17,6 +18,7 @@ from common.database import has_table
 
 # Whole units add up exactly, however many calls there are.
 _UNITS_PER_DOLLAR = 10**9
+_is_side_call = ContextVar("is_side_call", default=False)
 
 
 @dataclass
@@ -71,6 +73,21 @@ class Ledger:
     @property
     def output_tokens(self) -> int:
         return self._total("output_tokens")
+
+    @property
+    def side_calls(self) -> int:
+        """Those of `calls` that were made under `side_work`."""
+        return int(_stored(self._database, "side_calls", "calls") or 0)
+
+    @contextmanager
+    def side_work(self) -> Iterator[None]:
+        """The task's calls in this block, such as a judge's, ask for no candidate."""
+        self._database.execute("CREATE TABLE IF NOT EXISTS side_calls AS SELECT 0 AS calls")
+        token = _is_side_call.set(True)
+        try:
+            yield
+        finally:
+            _is_side_call.reset(token)
 
     def withdraw_cost_cap(self) -> None:
         """A cap that is refused does not bind later runs. The one before it does again."""
@@ -150,6 +167,8 @@ class Ledger:
                 " input_tokens = input_tokens + ?, output_tokens = output_tokens + ?",
                 (calls, units, tokens_in, tokens_out),
             )
+            if _is_side_call.get():
+                self._database.execute("UPDATE side_calls SET calls = calls + ?", (calls,))
 
     def _add_durably(self, calls: int, units: int) -> None:
         """In WAL mode a commit outlives a power cut only if it is synced (on macOS, fully)."""

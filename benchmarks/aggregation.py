@@ -20,7 +20,16 @@ from random import Random
 
 from corewar.genetic import DEFAULT_STYLE, STYLES
 from corewar.genetic.variation import Variation
-from corewar.redqueen.payloads import (
+from corewar.redqueen.problem import RedQueen
+from corewar.redqueen.settings import ENGINE, Settings, preset
+from corewar.warrior import Warrior
+from gossip import Identity, read_records
+from gossip.blobs import LocalBlobs
+from node.progress import ACTIVE, HISTORY_POINTS, PROGRESS, Point, Progress
+from node.storage.experiment import Experiment
+from node.storage.folder import DATABASE, open_folder, read_folder
+from qd import Elite
+from qd.search.payloads import (
     ARCHIVE,
     CHAMPION,
     PANEL,
@@ -30,16 +39,7 @@ from corewar.redqueen.payloads import (
     PanelClaim,
     Snapshot,
 )
-from corewar.redqueen.scorer import Scored, Scorer
-from corewar.redqueen.settings import ENGINE, Settings, preset
-from corewar.warrior import Warrior
-from gossip import Identity, read_records
-from gossip.blobs import LocalBlobs
-from node.domains.registry import domain_of
-from node.run.progress import ACTIVE, HISTORY_POINTS, PROGRESS, Point, Progress, open_store
-from node.storage.experiment import Experiment
-from node.storage.folder import DATABASE, open_folder, read_folder
-from qd import Elite
+from qd.search.problem import Scored
 from tests.support.nodes import acdc_node, nodes_in
 
 WARRIORS = 300
@@ -49,31 +49,31 @@ MODEL = "benchmark"
 Cells = dict[int, list[Elite[Scored]]]
 
 
-def scored_warriors(scorer: Scorer, random: Random) -> list[Elite[Scored]]:
+def scored_warriors(problem: RedQueen, random: Random) -> list[Elite[Scored]]:
     """Variants of one warrior: constants spread them along one axis, and padding the other."""
-    variation, scored = Variation(STYLES[DEFAULT_STYLE], scorer.rules, random), []
+    variation, scored = Variation(STYLES[DEFAULT_STYLE], problem.rules, random), []
     for _ in range(WARRIORS):
-        tuned = variation.tune(scorer.panel[0])
+        tuned = variation.tune(problem.panel[0])
         padding = tuple(variation.instruction() for _ in range(random.randrange(MOST_PADDING)))
         warrior = Warrior(tuned.code + padding, tuned.start)
         candidate = Candidate(
             code=warrior.to_bytes(),
-            source=warrior.to_redcode(scorer.rules),
+            source=warrior.to_redcode(problem.rules),
             author="",
             operator="mutate",
             model=MODEL,
-            parents=[scorer.panel[0].id],
+            parents=[problem.panel[0].id],
         )
-        scored.append(scorer.score(candidate, scorer.panel))
+        scored.append(problem.place(candidate, None))
     return scored
 
 
 def spread(scored: list[Elite[Scored]]) -> tuple[Settings, Cells]:
-    axes = zip(*(each.solution.measures for each in scored), strict=True)
+    axes = zip(*(each.solution.score.measures for each in scored), strict=True)
     edges = [statistics.quantiles(values, n=6) for values in axes]
     settings, cells = Settings(engine=ENGINE, edges=edges), defaultdict(list)
     for each in scored:
-        cell = settings.grid().cell(each.solution.measures)
+        cell = settings.grid().cell(each.solution.score.measures)
         cells[cell].append(replace(each, cell=cell))
     return settings, cells
 
@@ -103,12 +103,12 @@ def payloads_of(author: str, cells: Cells, ring: int, random: Random) -> dict[st
 
 def fill(path: Path, authors: int) -> None:
     random = Random(0)
-    settings, cells = spread(scored_warriors(Scorer(preset("dei")), random))
+    settings, cells = spread(scored_warriors(RedQueen(preset("dei")), random))
     experiment = Experiment.new("crowd", settings)
     with open_folder(path) as folder:
         folder.adopt(experiment)
         LocalBlobs(folder.database)
-        store = open_store(folder.database, experiment, domain_of(experiment))
+        store = experiment.open_store(folder.database)
         for _ in range(authors):
             identity = Identity(random.randbytes(32))
             store.write(identity, payloads_of(identity.id, cells, settings.champion_ring, random))

@@ -23,7 +23,7 @@ import anyio
 from corewar.mars import warm_up
 from gossip import read_records
 from node.aggregate.view import view_folders
-from node.run.progress import PROGRESS, Progress
+from node.progress import PROGRESS, Progress
 from node.storage.folder import read_folder
 from tests.support.chaos import LOSS_PERCENT, Storm, missing, newest, storm
 from tests.support.waiting import wait_until

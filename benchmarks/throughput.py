@@ -15,11 +15,10 @@ from pathlib import Path
 
 from corewar import assemble
 from corewar.mars import warm_up
-from corewar.redqueen.payloads import Candidate, Champion
 from gossip import Identity
-from node.domains.registry import domain_of, new_experiment
-from node.run.progress import open_store
+from node.storage.experiment import Experiment
 from node.storage.folder import open_folder
+from qd.search.payloads import Candidate, Champion
 from tests.support.nodes import aggregate, nodes_in
 from tests.support.scripted import Say, scripted_server
 
@@ -38,7 +37,7 @@ def found_with_full_pool(path, experiment):
     settings = experiment.schema.corewar
     with open_folder(path) as folder:
         folder.adopt(experiment)
-        store = open_store(folder.database, experiment, domain_of(experiment))
+        store = experiment.open_store(folder.database)
         for number in range(settings.pool_size):
             author = Identity.generate()
             code = assemble(long_lived(100_000 + number), settings.core()).to_bytes()
@@ -64,7 +63,7 @@ def rate(rounds, workers, *, with_slow_peer):
         replying_in(10 * REPLY_SECONDS) as slow,
         nodes_in(Path(scratch)) as start,
     ):
-        experiment = new_experiment("dei")
+        experiment = Experiment.of_preset("dei")
         found_with_full_pool(Path(scratch) / "fast", experiment)
         fast = start("fast", "--backend", quick.spec(concurrency=IN_FLIGHT), "--workers", workers)
         if with_slow_peer:

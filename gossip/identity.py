@@ -80,3 +80,8 @@ def _write_secret(path: Path, text: str) -> None:
         file.flush()
         os.fsync(descriptor)
     Path(draft).replace(path)
+
+
+def short_id(author: str) -> str:
+    """All ids begin alike, so the end tells them apart."""
+    return author[-8:]

@@ -33,6 +33,10 @@ class Grid:
             cell = cell * (len(axis) + 1) + bisect_right(axis, measure)
         return cell
 
+    def number(self, coordinates: Sequence[int]) -> int:
+        """The cell at these coordinates."""
+        return sum(index * math.prod(self.shape[n + 1 :]) for n, index in enumerate(coordinates))
+
     def coordinates(self, cell: int) -> tuple[int, ...]:
         coordinates = []
         for bins in reversed(self.shape):

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sized
+from typing import Any
 
-from qd.archive import Elite, Solution
+from qd.archive import Elite
 
 
-def qd_score(elites: Iterable[Elite[Solution]]) -> float:
+def qd_score(elites: Iterable[Elite[Any]]) -> float:
     """The sum of the fitnesses, rounded once, so that their order changes no bit."""
     return math.fsum(elite.fitness for elite in elites)
 

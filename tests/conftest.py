@@ -1,4 +1,6 @@
 import os
+import runpy
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -22,3 +24,15 @@ def start_node(tmp_path):
 
     with nodes_in(tmp_path) as start:
         yield start
+
+
+@pytest.fixture
+def toy(monkeypatch):
+    """Registers the toy domain, here and in every process that the test starts."""
+    from node.domains.registry import DOMAINS
+
+    site = Path(__file__).parent / "support" / "with_toy"
+    paths = [site, site.parents[2], *filter(None, [os.environ.get("PYTHONPATH")])]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, paths)))
+    monkeypatch.setitem(DOMAINS, "toy", None)  # so that it is taken out afterwards
+    runpy.run_path(site / "sitecustomize.py")

@@ -1,1 +1,1 @@
-"""The corewar domain: Red Queen rounds on each node, and the merged view of them all."""
+"""Core War for the MAP-Elites node: its settings, problem, prompts and own warriors."""

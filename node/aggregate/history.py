@@ -17,6 +17,7 @@ from common.database import Schema, open_to_write
 from common.errors import UserError
 from common.files import csv_text, locked
 from node.aggregate.liveness import STATES, Sighting
+from node.aggregate.summary import Summary
 from node.storage.experiment import Experiment
 
 logger = logging.getLogger(__name__)
@@ -48,16 +49,16 @@ SCHEMA = Schema(
 )
 
 
-def figures_of(summary: dict[str, Any], states: Mapping[str, str]) -> dict[str, Any]:
+def figures_of(summary: Summary, states: Mapping[str, str]) -> dict[str, Any]:
     """A sample, but for its time and stretch."""
-    nodes, counts = summary["nodes"], Counter(states.values())
+    nodes, merged, counts = summary.nodes.values(), summary.merged, Counter(states.values())
     return {
-        **{f"{kind}_{name}": (summary[kind] or {}).get(name) for kind, name in _FIGURES},
-        "refuted": len(summary["refuted"]),
-        **{name: sum(node[name] for node in nodes) for name in _TOTALS},
+        **{f"{kind}_{name}": getattr(getattr(merged, kind), name, None) for kind, name in _FIGURES},
+        "refuted": len(merged.refuted),
+        **{name: sum(getattr(node, name) for node in nodes) for name in _TOTALS},
         "nodes": len(nodes),
         **{state.replace(" ", "_"): counts[state] for state in STATES},
-        "excluded": len(summary["excluded"]),
+        "excluded": len(summary.excluded),
     }
 
 

@@ -6,9 +6,9 @@ heartbeat, so silence tells that it is gone, and a heartbeat without work that i
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from node.run import progress
+from node import progress
+from node.progress import Progress
 
 STALLED = "stalled"
 GONE = "gone"
@@ -28,17 +28,16 @@ class Sighting:
 
 
 def sight(
-    nodes: list[dict[str, Any]], known: Mapping[str, Sighting], last_look: float, now: float
+    nodes: Mapping[str, Progress], known: Mapping[str, Sighting], last_look: float, now: float
 ) -> dict[str, Sighting]:
     """A node's clock is believed only between the two looks that its new record came between."""
 
-    def sighting(node: dict[str, Any]) -> Sighting:
-        before, sent_at = known.get(node["id"]), node["sent_at"]
+    def sighting(before: Sighting | None, sent_at: int) -> Sighting:
         if before and before.sent_at == sent_at:
             return before
         return Sighting(sent_at, min(max(sent_at, last_look if before else 0), now))
 
-    return {node["id"]: sighting(node) for node in nodes}
+    return {author: sighting(known.get(author), node.sent_at) for author, node in nodes.items()}
 
 
 def gone_seconds(authors: int) -> float:
@@ -47,16 +46,16 @@ def gone_seconds(authors: int) -> float:
 
 
 def judge(
-    nodes: list[dict[str, Any]], sightings: Mapping[str, Sighting], now: float
+    nodes: Mapping[str, Progress], sightings: Mapping[str, Sighting], now: float
 ) -> dict[str, str]:
-    def state(node: dict[str, Any]) -> str:
-        claimed = str(node["state"])
+    def state(author: str, node: Progress) -> str:
+        claimed = node.state
         if claimed not in progress.RUNNING:
             return claimed if claimed in _ENDED else UNKNOWN
-        if now - sightings[node["id"]].heard_at > gone_seconds(len(nodes)):
+        if now - sightings[author].heard_at > gone_seconds(len(nodes)):
             return GONE
         # Both times are by the node's own clock, so it need not be right.
-        is_idle = node["sent_at"] - node["worked_at"] > STALLED_SECONDS
+        is_idle = node.sent_at - node.worked_at > STALLED_SECONDS
         return STALLED if claimed == progress.ACTIVE and is_idle else claimed
 
-    return {node["id"]: state(node) for node in nodes}
+    return {author: state(author, node) for author, node in nodes.items()}

@@ -1,48 +1,63 @@
 """One object that sums up a network. It depends on the records alone, not on who holds them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from common.errors import UserError
 from gossip import RecordStore
 from node.aggregate.view import View
-from node.run.progress import Progress, progress_of
+from node.domains.interface import Merged
+from node.progress import Progress, progress_of
+from node.storage.experiment import Experiment
 
 FORMAT = 1
+_SILENT = Progress(backend="unknown", state="unknown")
 
 
-def aggregate(view: View) -> dict[str, Any]:
-    return summarise(view, view.store.digest(), [])
+@dataclass(frozen=True)
+class Summary:
+    experiment: Experiment
+    records_digest: str
+    excluded: Sequence[str]
+    nodes: Mapping[str, Progress]  # by id
+    merged: Merged
+
+    def to_json(self) -> dict[str, Any]:
+        """What `aggregate --json` prints."""
+        return {
+            "format": FORMAT,
+            "experiment": self.experiment.id,
+            "name": self.experiment.schema.name,
+            "domain": self.experiment.schema.domain,
+            "records_digest": self.records_digest,
+            "excluded": list(self.excluded),
+            "nodes": [
+                {
+                    "id": author,
+                    **progress.model_dump(exclude={"counts"}),
+                    "received": progress.received,
+                    "niche_novelty": progress.niche_novelty,
+                    "outcomes": progress.outcomes(),
+                }
+                for author, progress in self.nodes.items()
+            ],
+            **to_jsonable_python(self.merged),
+        }
 
 
-def summarise(view: View, records_digest: str, excluded: list[str]) -> dict[str, Any]:
-    """`view` is without the excluded nodes, and the digest is of all records."""
+def summarise(view: View, digest: str | None = None, excluded: Sequence[str] = ()) -> Summary:
+    """`view` is without the `excluded` nodes, and `digest` is of the records with them."""
     store = view.store
-    return {
-        "format": FORMAT,
-        "experiment": view.experiment.id,
-        "name": view.experiment.schema.name,
-        "domain": view.experiment.schema.domain,
-        "records_digest": records_digest,
-        "excluded": excluded,
-        "nodes": [_node(author, progress_of(store, author)) for author in store.authors()],
-        **view.domain.summarise(store, view.cache),
-    }
+    nodes = {author: progress_of(store, author) or _SILENT for author in store.authors()}
+    merged = view.domain.summarise(store, view.cache)
+    return Summary(view.experiment, digest or store.digest(), excluded, nodes, merged)
 
 
 def authors_named(names: Collection[str], store: RecordStore) -> list[str]:
     return sorted({_author_named(name, store) for name in names})
-
-
-def _node(author: str, progress: Progress | None) -> dict[str, Any]:
-    progress = progress or Progress(backend="unknown", state="unknown")
-    return {
-        "id": author,
-        **progress.model_dump(exclude={"counts"}),
-        "received": progress.received,
-        "niche_novelty": progress.niche_novelty,
-        "outcomes": progress.outcomes(),
-    }
 
 
 def _author_named(name: str, store: RecordStore) -> str:

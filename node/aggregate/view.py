@@ -21,9 +21,7 @@ from common.errors import UserError
 from gossip import Blobs, Record, RecordStore, read_records
 from gossip.blobs import LocalBlobs
 from node.domains.interface import Domain
-from node.domains.registry import domain_of
 from node.run.options import Reach
-from node.run.progress import open_store
 from node.storage.experiment import Experiment
 from node.storage.folder import DATABASE, SCHEMA, explaining_damage, open_folder, read_folder
 
@@ -60,9 +58,9 @@ async def view_folders(paths: Sequence[Path], keep: Path | None = None) -> Async
                     f"{paths[0]} is on experiment {experiment.title}, but {path} is on "
                     f"{other.title}. Their scores can't be merged; aggregate them apart."
                 )
-        domain = domain_of(experiment)
+        domain = experiment.domain()
         scratch = stack.enter_context(closing(scratch_database()))
-        store = open_store(scratch, experiment, domain)
+        store = experiment.open_store(scratch, domain)
         cache = stack.enter_context(_open_cache(experiment, keep))
         versions: dict[Path, object] = {}
 
@@ -102,8 +100,8 @@ async def view_peers(
         may_wait = patient and folder.experiment() is not None
         experiment = await find_experiment(folder, None, reach)
         assert experiment
-        domain = domain_of(experiment)
-        store = open_store(folder.database, experiment, domain)
+        domain = experiment.domain()
+        store = experiment.open_store(folder.database, domain)
         async with go_online(folder, experiment, store, replace(reach, listen=())) as network:
             failures = await greet(network, reach.peers, anyone_will_do=may_wait)
             if len(failures) == len(set(reach.peers)) and not may_wait:
@@ -140,7 +138,7 @@ def without(view: View, authors: Collection[str]) -> Iterator[View]:
         yield view
         return
     with closing(scratch_database()) as database:
-        store = open_store(database, view.experiment, view.domain)
+        store = view.experiment.open_store(database, view.domain)
         kept = (record for record in view.store.records() if record.author not in authors)
         store.add(kept, threads=_threads())
         yield replace(view, store=store)
@@ -167,7 +165,7 @@ def _snapshot(file: Path, experiment: Experiment, domain: Domain) -> Iterator[Re
     """The network goes on writing meanwhile, which the write-ahead log allows."""
     with open_to_read(file, SCHEMA) as database:
         database.execute("BEGIN")  # every read sees the database as the first did
-        yield open_store(database, experiment, domain)
+        yield experiment.open_store(database, domain)
 
 
 def _threads() -> int:

@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import anyio
 
 from node.aggregate import liveness
 from node.aggregate.history import History, Sample, figures_of, open_history
-from node.aggregate.summary import authors_named, summarise
+from node.aggregate.summary import Summary, authors_named, summarise
 from node.aggregate.view import View, without
-from node.report.section import Section, sections_of
+from node.domains.interface import Domain
+from node.domains.section import Section
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,8 @@ class Look:
     """All that is shown of a network at one moment. It never changes, so threads can share it."""
 
     time: float
-    summary: dict[str, Any]
+    domain: Domain
+    summary: Summary
     section: Section | None
     states: Mapping[str, str]  # by node
     sightings: Mapping[str, liveness.Sighting]
@@ -80,20 +81,19 @@ class Aggregator:
         """Slow, and safe off the event loop. `digest` tells whether the records have changed."""
         now, before = self._clock(), self._latest
         summary, section = self._read(digest, now)
-        self._sightings = liveness.sight(summary["nodes"], self._sightings, self._in_touch_at, now)
+        self._sightings = liveness.sight(summary.nodes, self._sightings, self._in_touch_at, now)
         if is_current or not self._in_touch_at:
             self._in_touch_at = now
         # While we are cut off, nodes' silence says nothing of them.
-        states = liveness.judge(summary["nodes"], self._sightings, self._in_touch_at)
+        states = liveness.judge(summary.nodes, self._sightings, self._in_touch_at)
         if is_current:
             self._sample(now, summary, states)
         else:
             self._history.interrupt()
             self._sampled = None
         cut_off_since = None if is_current else self._in_touch_at
-        self._latest = Look(
-            now, summary, section, states, self._sightings, self._history.samples, cut_off_since
-        )
+        watched = states, self._sightings, self._history.samples, cut_off_since
+        self._latest = Look(now, self._view.domain, summary, section, *watched)
         _log_connection(before, self._latest)
         return self._latest
 
@@ -105,11 +105,11 @@ class Aggregator:
         self._history.add(look.time, figures_of(look.summary, look.states), look.sightings)
         return replace(look, samples=self._history.samples)
 
-    def _read(self, digest: str, now: float) -> tuple[dict[str, Any], Section | None]:
+    def _read(self, digest: str, now: float) -> tuple[Summary, Section | None]:
         before = self._latest
         # A section also reads folders, where an evaluation may have ended.
         is_stale = self._folders and abs(now - self._read_at) >= SAMPLE_SECONDS
-        if before and before.summary["records_digest"] == digest and not is_stale:
+        if before and before.summary.records_digest == digest and not is_stale:
             return before.summary, before.section
         self._read_at = now
         with (
@@ -119,11 +119,12 @@ class Aggregator:
             summary = summarise(view, store.digest(), self._excluded)
             if self._folders is None:
                 return summary, None
-            return summary, sections_of(summary["domain"]).section(view, summary, self._folders)
+            parts = view.store, view.cache, summary.merged, summary.nodes, self._folders
+            return summary, view.domain.section(*parts)
 
-    def _sample(self, now: float, summary: dict[str, Any], states: Mapping[str, str]) -> None:
+    def _sample(self, now: float, summary: Summary, states: Mapping[str, str]) -> None:
         """Changes are taken quickly at first, and after twenty minutes once a minute."""
-        content = summary["records_digest"], states
+        content = summary.records_digest, states
         if self._sampled:
             sampled_at, sampled = self._sampled
             wait = SAMPLE_SECONDS if content == sampled else (now - self._started) / 20

@@ -11,9 +11,8 @@ import typer
 
 from common.errors import UserError
 from node.cli import compare, demo, doctor, join, results
+from node.cli.groups import from_domains
 from node.cli.help import Command, Group
-from node.domains.acdc import commands as evaluate
-from node.domains.corewar import commands as redcode
 from node.logs import report_error, start_logging
 
 app = typer.Typer(
@@ -26,10 +25,10 @@ app = typer.Typer(
 )
 for command in (demo.demo, join.init, join.join, results.aggregate, results.export, doctor.doctor):
     app.command(cls=Command)(command)
-for experiment in (compare.compare, evaluate.evaluate, evaluate.ask):
-    app.command(cls=Command, rich_help_panel="Experiments")(experiment)
-for tool in (redcode.assemble, redcode.battle, redcode.score):
-    app.command(cls=Command, rich_help_panel="Core War tools")(tool)
+for panels in ({"Experiments": [compare.compare]}, *from_domains("COMMANDS").values()):
+    for panel, commands in panels.items():
+        for each in commands:
+            app.command(cls=Command, rich_help_panel=panel)(each)
 
 
 def _print_version(wanted: bool) -> None:
@@ -64,14 +63,13 @@ def main() -> None:
 
 def _explain(error: BaseException) -> str | None:
     """What to tell the user, or None if the error is our own bug."""
-    from acdc.errors import AcdcError
     from backends import BackendError
     from gossip import BlobError, NetworkError
 
     if isinstance(error, BaseExceptionGroup):
         messages = [_explain(each) for each in error.exceptions]
         return None if None in messages else messages[0]
-    if isinstance(error, UserError | AcdcError | BackendError | BlobError | NetworkError):
+    if isinstance(error, UserError | BackendError | BlobError | NetworkError):
         return str(error)
     if isinstance(error, typer.TyperException):
         # Without arguments there is no message, as the help has been printed.

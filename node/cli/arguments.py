@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -10,20 +11,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from common.errors import UserError
+from node.domains.registry import DOMAINS
 
 if TYPE_CHECKING:
     from backends import Spec
+    from node.aggregate.view import View
 
 DEFAULT_MAX_DISK = "20GB"
 MIN_SECRET_LENGTH = 16
 _MAX_SECRET_BYTES = 4096
 
 
-class Preset(StrEnum):
-    DEI = "dei"
-    DRQ = "drq"
-    ACDC = "acdc"
-    ACDC_SMALL = "acdc-small"
+if TYPE_CHECKING:
+    Preset = str
+else:
+    Preset = StrEnum("Preset", {name: name for each in DOMAINS.values() for name in each.presets})
 
 
 def _finite(value: float | None) -> float | None:
@@ -38,7 +40,6 @@ def option(panel: str | None, metavar: str | None, text: str, *names: str, **mor
 
 NETWORK = "Network"
 CAPS = "Caps"
-ACDC = "AC/DC"
 MONITORING = "Monitoring"
 
 
@@ -72,24 +73,15 @@ MaxDisk = Annotated[str, option(CAPS, "SIZE", "The most that the folder may take
 MaxMemory = Annotated[
     str | None, option(CAPS, "SIZE", "Load no model, and go no further, past this.")
 ]
-Gpus = Annotated[str | None, option(ACDC, "LIST", "GPU numbers; 0,0,1,1 puts two workers on each.")]
-SeedCopies = Annotated[
-    list[Path] | None,
-    option(ACDC, "FOLDER", "Your own copy of a seed model. Repeatable.", "--seed-copy"),
-]
-Sandbox = Annotated[
-    str, option(ACDC, "KIND", "Runs strangers' Python: auto, bubblewrap, docker or none.")
-]
 Wandb = Annotated[bool, option(MONITORING, None, "Log the figures to Weights & Biases.", "--wandb")]
 
 
 def read_backend(text: str) -> "Spec":
     from backends import Spec
-    from corewar.genetic import STYLES
+    from node.domains.interface import check_style
 
     spec = Spec.parse(text)
-    if spec.kind == "genetic" and spec.model and spec.model not in STYLES:
-        raise UserError(f"There is no genetic style {spec.model!r}. Use: {', '.join(STYLES)}.")
+    check_style(spec, [style for entry in DOMAINS.values() for style in entry.load().styles])
     return spec
 
 
@@ -171,8 +163,28 @@ def check_outputs(files: dict[str, Path | None]) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
 
 
-def read_gpus(text: str | None) -> tuple[int, ...]:
-    numbers = [each.strip() for each in text.split(",")] if text else []
-    if not all(each.isdecimal() for each in numbers):
-        raise UserError(f"--gpus {text!r} is not a list of numbers. Write it like 0,1,2.")
-    return tuple(map(int, numbers))
+Folders = Annotated[
+    list[Path] | None, typer.Argument(metavar="[DIR]...", help="Nodes' folders, running or not.")
+]
+
+
+def open_view(
+    folders: list[Path] | None,
+    peers: list[str] | None,
+    secret: Path | None,
+    keep: Path | None,
+    *,
+    patient: bool = False,
+) -> AbstractAsyncContextManager["View"]:
+    """`keep` is a folder for replays and for what peers send. For `patient`, see `view_peers`."""
+    from node.aggregate.view import view_folders, view_peers
+    from node.run.options import Reach
+
+    if bool(folders) == bool(peers):
+        raise UserError("Name either nodes' folders or a --peer, and not both.")
+    if folders and secret:
+        raise UserError("--secret-file goes with --peer. Name folders without it.")
+    if folders:
+        return view_folders(folders, keep)
+    reach = Reach(read_addresses(peers), secret=read_secret(secret))
+    return view_peers(reach, keep, patient=patient)

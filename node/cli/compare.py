@@ -65,15 +65,14 @@ def compare(
     from node.compare.comparison import carry_out, describe_plan, estimate
     from node.compare.cost import find_prices
     from node.compare.folder import hold_folder, settle_plan
-    from node.compare.held_out import HeldOut
-    from node.compare.plan import name_contenders, read_kinds
+    from node.compare.plan import read_kinds
     from node.compare.tables import flat_tables
     from node.compare.terminal import render_estimate, render_results
     from node.run.tracking import track
 
     plan = settle_plan(
         folder,
-        name_contenders([(text, arguments.read_backend(text)) for text in backend]),
+        backend,
         experiment_file=experiment,
         rounds=rounds,
         calls=calls,
@@ -82,7 +81,7 @@ def compare(
         max_cost=max_cost,
         against=against,
     )
-    held_out = HeldOut.read(plan.against, plan.settings) if plan.against else None
+    held_out = plan.domain.held_out(plan.against) if plan.against else None
     prices = find_prices(plan)
     outlook = estimate(plan, prices, held_out)
     if dry_run:

@@ -10,8 +10,10 @@ import typer
 
 from common.errors import UserError
 from node.cli import arguments
-from node.cli.arguments import ACDC, CAPS, MONITORING, NETWORK, Preset, option
+from node.cli.arguments import CAPS, MONITORING, NETWORK, Preset, option
+from node.cli.groups import Groups, from_domains, with_groups
 from node.cli.running import run
+from node.domains.registry import DEFAULT_PRESET, DOMAINS
 from node.logs import start_logging
 
 
@@ -20,39 +22,26 @@ class LogFormat(StrEnum):
     JSON = "json"
 
 
+@with_groups("inputs", from_domains("init_options"))
 def init(
+    *,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write the experiment.")],
-    preset: Annotated[Preset, typer.Option(help="The values to start from.")] = Preset.DEI,
-    base_model: Annotated[
-        str | None, option(ACDC, "M", "The hub name or folder of the seeds' common base.")
-    ] = None,
-    seed_model: Annotated[
-        list[str] | None,
-        option(ACDC, "M", "A fine-tune of it; the general one first. Repeatable."),
-    ] = None,
-    tasks: Annotated[
-        Path | None, option(ACDC, "FOLDER", "Start from these tasks (task.py and task.json each).")
-    ] = None,
+    preset: Annotated[Preset, typer.Option(help="The values to start from.")] = DEFAULT_PRESET,
+    inputs: Groups,
 ) -> None:
     """Write an experiment file, to edit and then found a network with."""
-    from node.domains.registry import new_experiment
-    from node.storage.experiment_file import write_experiment
+    from node import api
 
-    if file.exists():
-        raise UserError(f"{file} exists, and a network may depend on it. Choose another name.")
-    experiment = new_experiment(preset.value, file.stem, base_model, seed_model or (), tasks)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    write_experiment(experiment, file)
-    command = ["acdc-node", "join", "--experiment", str(file)]
-    for model in (base_model, *(seed_model or ())):
-        if model and Path(model).is_dir():
-            command += ["--seed-copy", model]
-    if experiment.schema.acdc:
-        command += ["--evaluator", "transformers"]
-    print(f"Wrote {file}. Edit it if you like, then found its network with:\n{shlex.join(command)}")
+    options = {name: read() for name, read in inputs.items()}
+    domain = api.init(file, str(preset), options).schema.domain
+    flags = DOMAINS[domain].load().founding_flags(options.get(domain))
+    command = shlex.join(["acdc-node", "join", "--experiment", str(file), *flags])
+    print(f"Wrote {file}. Edit it if you like, then found its network with:\n{command}")
 
 
+@with_groups("domain_options", from_domains("join_options"))
 def join(
+    *,
     peer: arguments.Peers = None,
     experiment: Annotated[
         Path | None, option(None, "FILE", "By default the folder's, the peer's, or a new dei one.")
@@ -118,17 +107,7 @@ def join(
     pause_on_battery: Annotated[
         bool, option(CAPS, None, "Evolve only on mains power.", "--pause-on-battery")
     ] = False,
-    evaluator: Annotated[
-        str | None, option(ACDC, "KIND", "Breed and score models: transformers, vllm or mlx.")
-    ] = None,
-    judge: Annotated[str | None, option(ACDC, "SPEC", "By default the backend.")] = None,
-    embedder: Annotated[str | None, option(ACDC, "SPEC", "Embeds tasks, to judge novelty.")] = None,
-    role: Annotated[
-        list[str] | None, option(ACDC, "R", "Be only a breeder or a scientist. Repeatable.")
-    ] = None,
-    gpus: arguments.Gpus = None,
-    seed_copy: arguments.SeedCopies = None,
-    sandbox: arguments.Sandbox = "auto",
+    domain_options: Groups,
     log_format: Annotated[LogFormat, option(MONITORING, None, "json is an object a line.")] = (
         LogFormat.TEXT
     ),
@@ -140,8 +119,7 @@ def join(
 ) -> None:
     """Run a node. With --peer it joins that peer's network; without, it founds one."""
     start_logging(as_json=log_format is LogFormat.JSON)
-    from acdc.options import Options
-    from node.run.options import Caps, DomainOptions, JoinOptions, Reach
+    from node.run.options import Caps, JoinOptions, Reach
 
     allowance = arguments.read_allowance(workers, max_disk, max_memory)
     spec = allowance.backend(backend)
@@ -170,18 +148,8 @@ def join(
             memory=allowance.memory,
             pause_on_battery=pause_on_battery,
         ),
-        domain=DomainOptions(
-            polish=polish,
-            acdc=Options(
-                evaluator=evaluator,
-                judge=allowance.backend(judge) if judge else None,
-                embedder=allowance.backend(embedder) if embedder else None,
-                roles=tuple(role or ()),
-                gpus=arguments.read_gpus(gpus),
-                seed_copies=tuple(seed_copy or ()),
-                sandbox=sandbox,
-            ),
-        ),
+        domain={name: read(allowance) for name, read in domain_options.items()},
+        polish=polish,
         round_calls=calls,
         seed=seed,
         workers=allowance.workers,

@@ -7,17 +7,16 @@ from importlib.metadata import version
 
 from anyio import to_thread
 
-from corewar.mars import warm_up
 from node.compare import paper
 from node.compare.cost import Prices, calls_left
 from node.compare.folder import FORMAT, open_cache
-from node.compare.held_out import HeldOut
 from node.compare.measure import MERGES, METRICS, RunResult, measure
 from node.compare.plan import Contender, Plan, Run
 from node.compare.runner import Runner, wait_for_orphans
 from node.compare.standing import Standing, is_finished, standings_of, total_spent
 from node.compare.statistics import CONFIDENCE
 from node.compare.summary import Json, name_run, summarise
+from node.domains.search.domain import HeldOut
 from node.run.tracking import Tracker
 
 logger = logging.getLogger(__name__)
@@ -82,7 +81,7 @@ async def carry_out(plan: Plan, prices: Prices, held_out: HeldOut | None, tracke
     """Run what is left, until the cap, and sum up all that is finished. Hold the folder first."""
     await wait_for_orphans(plan)
     # Here the user sees why a first run pauses, which the nodes would only tell their logs.
-    await to_thread.run_sync(warm_up, abandon_on_cancel=True)
+    await to_thread.run_sync(plan.domain.warm_up, abandon_on_cancel=True)
     runner, runs, has_money = Runner(plan, prices), plan.runs(), True
     results, unfinished = [], []
     with open_cache(plan.folder) as cache:
@@ -141,7 +140,7 @@ def _unfinished(plan: Plan, run: Run, standings: Sequence[Standing]) -> Json:
 
 def _describe_set(held_out: HeldOut) -> Json:
     return {
-        "warriors": len(held_out.warriors),
+        "warriors": held_out.size,
         "left_out": held_out.left_out,
         "seen": held_out.seen,
         "digest": held_out.digest,

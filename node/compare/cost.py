@@ -9,7 +9,7 @@ from common.errors import UserError
 from node.compare.plan import Contender, Plan, Run
 from node.compare.standing import Standing
 
-# Guesses: Redcode makes short tokens, and a reply is a warrior with some words about it.
+# Guesses: code makes short tokens, and a reply is a candidate with some words about it.
 _BYTES_PER_TOKEN = 3
 _PARENT_TOKENS = 400
 _REPLY_TOKENS = 600
@@ -39,10 +39,10 @@ def find_prices(plan: Plan) -> Prices:
 
 
 def _call_cost(plan: Plan, contender: Contender) -> CallCost | None:
-    spec, prompts = contender.spec, plan.settings.prompts
+    spec = contender.spec
     if not spec.is_llm:
         return CallCost(0.0, 0.0)
-    sent = len((prompts.system + prompts.mutate).encode()) // _BYTES_PER_TOKEN + _PARENT_TOKENS
+    sent = plan.domain.prompt_bytes() // _BYTES_PER_TOKEN + _PARENT_TOKENS
     thinking = THINKING_TOKENS[spec.reasoning or "none"]
     limit = spec.max_tokens or DEFAULT_MAX_TOKENS + thinking
     reply = min(limit, _REPLY_TOKENS + round(_THINKING_SHARE * thinking))

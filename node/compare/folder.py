@@ -3,7 +3,7 @@
 import json
 import logging
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,8 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from common.database import Schema, delete_database, is_intact, open_to_write
 from common.errors import UserError
 from common.files import write_atomically
-from node.compare.plan import Contender, Kind, Plan, settings_of
-from node.domains.registry import new_experiment
+from node.compare.plan import Kind, Plan, name_contenders, search_domain
 from node.storage.experiment import Experiment
 from node.storage.experiment_file import write_experiment
 from node.storage.folder import DATABASE, EXPERIMENT, lock_folder
@@ -46,7 +45,7 @@ class _Saved(BaseModel):
 
 def settle_plan(
     folder: Path,
-    contenders: tuple[Contender, ...],
+    backends: Sequence[str],
     *,
     experiment_file: Path | None = None,
     rounds: int | None = None,
@@ -61,8 +60,9 @@ def settle_plan(
     saved = _read(folder)
     if saved is None:
         _check_unused(folder, named)
-        experiment = named or _experiment_in(folder) or new_experiment("dei")
-        settings = settings_of(experiment)
+        experiment = named or _experiment_in(folder) or Experiment.of_preset()
+        contenders = name_contenders(backends, experiment)
+        settings = search_domain(experiment).problem.settings
         has_llm = any(each.spec.is_llm for each in contenders)
         usual = len(contenders) * (settings.calls if has_llm else settings.genetic_calls)
         return Plan(
@@ -76,10 +76,11 @@ def settle_plan(
             max_cost,
             against,
         )
+    experiment = named or Experiment.read(folder / EXPERIMENT)
     plan = Plan(
         folder,
-        named or Experiment.read(folder / EXPERIMENT),
-        contenders,
+        experiment,
+        name_contenders(backends, experiment),
         rounds or saved.rounds,
         calls or saved.calls,
         seeds or saved.seeds,

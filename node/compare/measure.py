@@ -1,26 +1,31 @@
 """The figures of one finished run, from its nodes' folders alone."""
 
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from corewar.generality import Generality
-from corewar.redqueen.attempt import DUPLICATE, LOST
-from corewar.redqueen.journal import Journal
-from node.aggregate.summary import aggregate
+import anyio
+
+from common.cache import Cache
+from common.cores import usable_cores
+from node.aggregate.summary import summarise
 from node.aggregate.view import view_folders
-from node.compare.held_out import HeldOut
 from node.compare.plan import Member, Plan, Run
 from node.compare.runner import RESUMED
 from node.compare.standing import own_progress
+from node.domains.search.domain import Generality, HeldOut
 from node.storage.folder import read_folder
 from qd import Insertion
+from qd.search.journal import DUPLICATE, LOST, Journal
+from qd.search.payloads import Candidate
+from qd.search.resources import Workers
 
 MERGES = ("reported", "verified")
 METRICS = ("qd_score", "coverage")
 
 # Leaving out a node that has no champion would flatter the backends that fail most.
-_NO_CHAMPION = Generality(generality=0.0, beaten=0.0, score=0.0, opponents=0)
+_NO_CHAMPION = Generality()
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class NodeResult:
     id: str
     backend: str
     calls: int
-    failed: int  # calls whose reply held no warrior
+    failed: int  # calls whose reply held no candidate
     lost: int  # calls that were in flight at a stop
     cost: float
     received: int
@@ -64,11 +69,11 @@ async def measure(
 ) -> RunResult:
     """Every condition is merged as `aggregate` merges folders, whether its nodes met or not."""
     async with view_folders([member.folder for member in run.members]) as view:
-        summary = aggregate(replace(view, cache=cache))
+        merged = summarise(replace(view, cache=cache)).merged
     return RunResult(
         run,
-        {merge: {metric: summary[merge][metric] for metric in METRICS} for merge in MERGES},
-        refuted=len(summary["refuted"]),
+        {kind: {name: getattr(getattr(merged, kind), name) for name in METRICS} for kind in MERGES},
+        refuted=len(merged.refuted),
         resumed=(run.folder / RESUMED).exists(),
         nodes=tuple([await _measure_node(plan, each, held_out, cache) for each in run.members]),
     )
@@ -78,14 +83,14 @@ async def _measure_node(
     plan: Plan, member: Member, held_out: HeldOut | None, cache: sqlite3.Connection
 ) -> NodeResult:
     with read_folder(member.folder) as (_, database):
-        journal, progress = Journal(database), own_progress(member, database)
+        journal, progress = Journal(database, plan.domain.problem), own_progress(member, database)
         state = journal.state()
         # The journal has every round's, where the published ring has only the latest.
         champions = {number: each.candidate for number, each in journal.champions().items()}
     assert progress
     by_round: tuple[Generality, ...] = ()
     if held_out:
-        scores = await held_out.score(champions.values(), cache)
+        scores = await _score(held_out, champions.values(), cache)
         by_round = tuple(
             scores[champions[number].id] if number in champions else _NO_CHAMPION
             for number in range(plan.rounds)
@@ -94,13 +99,32 @@ async def _measure_node(
     return NodeResult(
         id=member.identity.id,
         backend=member.contender.name,
-        calls=progress.calls,
+        calls=state.calls,
         failed=state.calls - sum(counts[outcome] for outcome in (*Insertion, DUPLICATE, LOST)),
         lost=counts[LOST],
         cost=progress.cost,
         received=counts["received"],
         novel=counts["novel"],
-        opponents=len(plan.settings.opponents) + len(state.pool),
+        opponents=plan.domain.starting_opponents + len(state.pool),
         own_champion=last is not None and last.author == member.identity.id,
         champions=by_round,
     )
+
+
+async def _score(
+    held_out: HeldOut, champions: Iterable[Candidate], database: sqlite3.Connection
+) -> dict[str, Generality]:
+    """By id. Each is worked out once."""
+    cache = Cache(database, "generality", ["opponents", "id"], Generality._fields)
+    scores, workers = {}, Workers(usable_cores())
+
+    async def score(champion: Candidate) -> None:
+        if not (row := cache.get(held_out.digest, champion.id)):
+            row = await workers.run(lambda: held_out.measure(champion))
+            cache.put(held_out.digest, champion.id, *row)
+        scores[champion.id] = Generality(*row)
+
+    async with anyio.create_task_group() as group:
+        for champion in {each.id: each for each in champions}.values():
+            group.start_soon(score, champion)
+    return scores

@@ -4,10 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from corewar.redqueen.settings import preset
-from node.compare.held_out import HeldOut
 from node.compare.measure import RunResult
 from node.compare.plan import Kind, Plan
+from node.domains.search.domain import HeldOut
 
 _FIGURES = {
     Kind.SOLO: {"qd_score": 20.46, "coverage": 0.630},
@@ -60,11 +59,7 @@ def _of_budget(plan: Plan) -> Iterator[str]:
 
 
 def _of_experiment(plan: Plan) -> Iterator[str]:
-    ours, usual = plan.settings.model_dump(), preset("dei").model_dump()
-    # --calls replaces the first two, and the seed only places warriors.
-    unused = ("calls", "genetic_calls", "seed")
-    if changed := [key for key in usual if key not in unused and ours[key] != usual[key]]:
-        yield f"The experiment differs from the dei preset in: {', '.join(changed)}."
+    yield from plan.domain.departures()
     has_llm = any(each.spec.is_llm for each in plan.contenders)
     yield (
         f"The grid's edges{', the prompts' * has_llm} and the simulator are not the paper's, so "
@@ -79,7 +74,7 @@ def _of_held_out(held_out: HeldOut | None) -> Iterator[str]:
         yield "Generality is not measured. --against names a held-out folder."
         return
     yield (
-        f"Generality is against the {len(held_out.warriors)} warriors of --against, which may not "
+        f"Generality is against the {held_out.size} warriors of --against, which may not "
         "be the paper's set."
         + f" Files left out: {held_out.left_out}." * bool(held_out.left_out)
         + f" Also in the experiment, so not held out: {held_out.seen}." * bool(held_out.seen)

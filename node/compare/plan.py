@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 
 from backends import Spec
 from common.errors import UserError
-from corewar.genetic import DEFAULT_STYLE
-from corewar.redqueen.settings import Settings
 from gossip import Identity
+from node.domains.search.domain import SearchDomain
 from node.run.loopback import node_folder
 from node.storage.experiment import Experiment
 
@@ -104,9 +104,9 @@ class Plan:
                 "Name fewer backends, or raise its max_authors."
             )
 
-    @property
-    def settings(self) -> Settings:
-        return settings_of(self.experiment)
+    @cached_property
+    def domain(self) -> SearchDomain:
+        return search_domain(self.experiment)
 
     @property
     def distinct(self) -> list[Contender]:
@@ -156,25 +156,29 @@ def _identity(seed: int, place: int) -> Identity:
     return Identity(hashlib.sha256(f"acdc-node/compare/{seed}/{place}".encode()).digest())
 
 
-def settings_of(experiment: Experiment) -> Settings:
-    if experiment.schema.corewar is None:
+def search_domain(experiment: Experiment) -> SearchDomain:
+    domain = experiment.domain()
+    if not isinstance(domain, SearchDomain):
         raise UserError(
-            f"{experiment.title} is an AC/DC experiment, and compare runs DEI's protocol, on Core "
-            "War. Name a dei or drq experiment, or measure an AC/DC run with `acdc-node evaluate`."
+            f"{experiment.title} is {domain.kind} experiment, and compare runs DEI's protocol, on "
+            "MAP-Elites. Name a dei or drq experiment, or measure an AC/DC run with "
+            "`acdc-node evaluate`."
         )
-    return experiment.schema.corewar
+    return domain
 
 
-def name_contenders(given: Sequence[tuple[str, Spec]]) -> tuple[Contender, ...]:
+def name_contenders(texts: Sequence[str], experiment: Experiment) -> tuple[Contender, ...]:
     """Equal SPECs are one backend. Others that look alike, as on two servers, are numbered."""
     known: dict[Spec, Contender] = {}
     labels: Counter[str] = Counter()
-    contenders = []
-    for text, spec in given:
+    contenders, domain = [], search_domain(experiment)
+    for text in texts:
+        spec = Spec.parse(text)
+        domain.check_means(experiment.title, spec, polish=False)
         if spec.kind in ("auto", "none"):
             cause = "makes no calls" if spec.kind == "none" else "may pick another model each run"
             raise UserError(f"The {spec.kind} backend {cause}. Name a model or a genetic style.")
-        spec = replace(spec, model=spec.model or DEFAULT_STYLE)  # only `genetic` may lack one
+        spec = replace(spec, model=spec.model or domain.styles[0])  # only `genetic` may lack one
         if spec not in known:
             labels[spec.label] += 1
             number = f" #{labels[spec.label]}" if labels[spec.label] > 1 else ""

@@ -7,7 +7,7 @@ from pathlib import Path
 from backends import Ledger
 from gossip import read_records
 from node.compare.plan import Member, Plan, Run
-from node.run.progress import PROGRESS, Progress
+from node.progress import PROGRESS, Progress
 from node.storage.folder import DATABASE, has_joined, read_folder
 from node.storage.spending import spent_in
 
@@ -26,7 +26,9 @@ def standing_of(member: Member) -> Standing:
         return Standing()
     with read_folder(member.folder) as (_, database):
         ledger, progress = Ledger(database), own_progress(member, database)
-        return Standing(ledger.calls, ledger.cost, progress.rounds if progress else 0)
+        return Standing(
+            ledger.calls - ledger.side_calls, ledger.cost, progress.rounds if progress else 0
+        )
 
 
 def standings_of(run: Run) -> list[Standing]:

@@ -1,13 +1,48 @@
-"""What the runtime asks of a domain. Domains match these protocols without importing them."""
+"""What the rest of `node` asks of a domain. For MAP-Elites, `search.domain` gives all of it."""
 
 import sqlite3
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
+from pydantic import BaseModel
+from rich.console import RenderableType
+
+from backends import Spec
+from common.errors import UserError
 from gossip import Blobs, RecordStore, Slot
+from node.domains.section import Section
+from node.progress import MAX_AMOUNT, Progress
 from qd.search.resources import Resources
+
+
+class Figures(Protocol):
+    @property
+    def qd_score(self) -> float: ...
+    @property
+    def coverage(self) -> float: ...
+
+
+class Merged(Protocol):
+    """A domain's part of the aggregate: a dataclass, whose fields are keys of `--json`."""
+
+    @property
+    def reported(self) -> Figures: ...
+    @property
+    def verified(self) -> Figures | None: ...
+    @property
+    def refuted(self) -> Sequence[object]: ...
+
+
+class Demo(NamedTuple):
+    """What fits a few minutes on two cores."""
+
+    nodes: int = 4
+    rounds: int = 4
+    calls: int | None = None
+    flags: Sequence[str] = ()  # for each node's `join`
 
 
 class Evolver(Protocol):
@@ -44,22 +79,78 @@ class Evolver(Protocol):
         """This node's own QD score and coverage."""
 
 
-class Domain(Protocol):
-    """A domain under one experiment's settings."""
+def check_style(backend: Spec, styles: Sequence[str]) -> None:
+    if backend.kind == "genetic" and backend.model and backend.model not in styles:
+        raise UserError(f"There is no genetic style {backend.model!r}. Use: {', '.join(styles)}.")
 
+
+class Domain(ABC):
+    """A domain under one experiment's settings. Its options are the volunteer's own, or None."""
+
+    Settings: ClassVar[type[BaseModel]]  # the experiment's table
+    # For messages, as in "a Core War experiment", and "evolves Core War warriors".
+    kind: ClassVar[str]
+    evolves: ClassVar[str]
+    init_inputs: ClassVar[str] = ""  # what its options of `init` name
+    join_flags: ClassVar[str] = ""
+    # For `doctor`, by subject. Each returns what it found, or raises RuntimeError or ImportError.
+    self_tests: ClassVar[Mapping[str, Callable[[], str]]] = {}
+
+    demo = Demo()
+    styles: Sequence[str] = ()  # of the genetic backend
+    score_range: tuple[float, float] = (0, MAX_AMOUNT)  # of a node's own QD score
+
+    def __init__(self, settings: Any, options: Any = None) -> None:
+        self.settings, self.options = settings, options
+
+    @classmethod
+    def preset(cls, name: str, options: Any = None) -> BaseModel:
+        return cls.Settings()
+
+    @classmethod
+    def founding_flags(cls, options: Any = None) -> list[str]:
+        """What the founder's `join` needs, after an `init` with these options."""
+        return []
+
+    def warm_up(self) -> None:  # noqa: B027 - most have nothing to prepare
+        """Does now whatever would make the first round pause."""
+
+    @abstractmethod
+    def check_means(self, title: str, backend: Spec, *, polish: bool) -> None:
+        """Raises UserError if a node can't run the experiment `title` in this way."""
+
+    @abstractmethod
     def slots(self) -> Mapping[str, Slot]:
         """Every slot that an author may fill, `progress` aside."""
 
+    @abstractmethod
     def evolve(self, resources: Resources) -> AbstractAsyncContextManager[Evolver | None]:
         """Yields None if the node has no work, and only keeps and passes on records."""
 
-    def summarise(self, store: RecordStore, cache: sqlite3.Connection) -> dict[str, Any]:
-        """The domain's part of the aggregate, as JSON: `reported`, `verified`, `refuted`, …"""
+    @abstractmethod
+    def summarise(self, store: RecordStore, cache: sqlite3.Connection) -> Merged:
+        """Depends on the records alone. `cache` keeps results from one look to the next."""
 
+    @abstractmethod
+    def render(self, merged: Any) -> RenderableType:
+        """The result of `summarise`, for a terminal. Peers' text goes in as `Text`."""
+
+    @abstractmethod
+    def section(
+        self,
+        store: RecordStore,
+        cache: sqlite3.Connection,
+        merged: Any,
+        nodes: Mapping[str, Progress],
+        folders: Sequence[Path],
+    ) -> Section:
+        """Its part of the report. Runs in a worker thread at each update."""
+
+    @abstractmethod
     async def export(
-        self, store: RecordStore, blobs: Blobs, folder: Path, nodes: Sequence[Path] = ()
+        self, store: RecordStore, blobs: Blobs, to: Path, folders: Sequence[Path] = ()
     ) -> list[Path]:
-        """Write the network's best work into `folder`, and name what was written.
+        """Write the network's best work into the folder `to`, and name what was written.
 
-        `nodes` are the folders that the records came from, where a domain may have kept more.
+        `folders` are those that the records came from, where a domain may have kept more.
         """

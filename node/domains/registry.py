@@ -1,47 +1,32 @@
-"""The one place that names the domains: their presets, and how to build each."""
+"""The domains, one entry each. Entries hold only names, so that `--help` imports no domain."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from acdc import settings as acdc_settings
-from acdc.domain import Acdc
-from acdc.options import Options as AcdcOptions
-from common.errors import UserError
-from corewar.redqueen import settings as corewar_settings
-from corewar.redqueen.domain import CoreWar
-from node.domains.interface import Domain
-from node.run.options import DomainOptions
-from node.storage.experiment import Experiment
+if TYPE_CHECKING:
+    from node.domains.interface import Domain
 
 
-def new_experiment(
-    preset: str,
-    name: str | None = None,
-    base_model: str | None = None,
-    seed_models: Sequence[str] = (),
-    tasks: Path | None = None,
-) -> Experiment:
-    if preset not in ("dei", "drq"):
-        settings = acdc_settings.preset(preset, base_model, seed_models, tasks)
-        return Experiment.new(name or preset, settings)
-    if base_model or seed_models or tasks:
-        raise UserError(
-            f"The {preset} preset evolves Core War warriors, and takes no models or tasks. "
-            "Add --preset acdc or --preset acdc-small."
-        )
-    return Experiment.new(name or preset, corewar_settings.preset(preset))
+@dataclass(frozen=True)
+class Entry:
+    domain: str  # a subclass of `Domain`, as module:name
+    presets: tuple[str, ...]
+    # A module with `COMMANDS` by help panel, and perhaps `init_options` and `join_options`.
+    commands: str | None = None
+
+    def load(self) -> "type[Domain]":
+        domain: type[Domain] = resolve_name(self.domain)
+        return domain
 
 
-def domain_of(experiment: Experiment, options: DomainOptions | None = None) -> Domain:
-    options, schema = options or DomainOptions(), experiment.schema
-    if schema.corewar:
-        if options.acdc != AcdcOptions():
-            raise UserError(
-                f"{experiment.title} is a Core War experiment. Leave out the options for acdc: "
-                "--evaluator, --judge, --embedder, --role, --gpus, --seed-copy and --sandbox."
-            )
-        return CoreWar(schema.corewar, polish=options.polish)
-    assert schema.acdc
-    if options.polish:
-        raise UserError(f"{experiment.title} has no warriors to tune. Leave out --polish.")
-    return Acdc(schema.acdc, options.acdc)
+# A key is the experiment's `domain`, and the name of its table.
+DOMAINS = {
+    "corewar": Entry(
+        "node.domains.corewar.domain:CoreWar", ("dei", "drq"), "node.domains.corewar.commands"
+    ),
+    "acdc": Entry(
+        "node.domains.acdc.domain:Acdc", ("acdc", "acdc-small"), "node.domains.acdc.commands"
+    ),
+}
+DEFAULT_PRESET = "dei"

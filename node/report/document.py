@@ -10,7 +10,6 @@ from node.aggregate.history import to_csv
 from node.aggregate.watch import Look
 from node.report import network
 from node.report.page import render_page
-from node.report.section import sections_of
 
 logger = logging.getLogger(__name__)
 
@@ -21,25 +20,27 @@ _RETOLD = ("models", "tasks", "refuted")
 def report_data(look: Look) -> dict[str, Any]:
     assert look.section
     return {
-        "summary": {key: value for key, value in look.summary.items() if key not in _RETOLD},
+        "summary": {
+            key: value for key, value in look.summary.to_json().items() if key not in _RETOLD
+        },
         "section": look.section.data,
         "network": network.data(look, look.section),
     }
 
 
 def render_report(look: Look, *, live: bool = False) -> str:
-    summary = look.summary
-    domain = sections_of(summary["domain"])
+    assert look.section
+    experiment, domain = look.summary.experiment, look.section.page
     return render_page(
         "report/report.html",
-        f"{summary['name']} · acdc-node",
+        f"{experiment.schema.name} · acdc-node",
         report_data(look),
-        scripts=[*network.SCRIPTS, *domain.SCRIPTS, *["report/network/live.js"] * live],
-        styles=[*network.STYLES, *domain.STYLES],
+        scripts=[*network.SCRIPTS, *domain.scripts, *["report/network/live.js"] * live],
+        styles=[*network.STYLES, *domain.styles],
         live=live,
-        name=summary["name"],
-        experiment=summary["experiment"],
-        domain=summary["domain"],
+        name=experiment.schema.name,
+        experiment=experiment.id,
+        section=domain.template,
     )
 
 

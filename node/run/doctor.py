@@ -3,7 +3,7 @@
 import hashlib
 import platform
 import sqlite3
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import closing
 from importlib import metadata
 from typing import Literal, NamedTuple
@@ -14,6 +14,7 @@ from backends import BackendError, Spec
 from backends.check import check_backend
 from common.errors import UserError
 from gossip import NetworkError
+from node.domains.registry import DOMAINS
 from node.storage.experiment import Experiment
 from sandbox import SandboxError, find_sandbox
 
@@ -38,7 +39,9 @@ async def examine(
     backend: Spec | None, peers: Sequence[str], secret: bytes | None
 ) -> AsyncIterator[Finding]:
     yield _install()
-    yield await to_thread.run_sync(_simulator, abandon_on_cancel=True)
+    for entry in DOMAINS.values():
+        for subject, test in entry.load().self_tests.items():
+            yield await to_thread.run_sync(_self_test, subject, test, abandon_on_cancel=True)
     network = await _network()
     yield network
     for extra in _EXTRAS:
@@ -61,17 +64,11 @@ def _install() -> Finding:
     return Finding("ok", "install", found)
 
 
-def _simulator() -> Finding:
-    from corewar import Rules, assemble, duel
-
-    rules = Rules()
+def _self_test(subject: str, test: Callable[[], str]) -> Finding:
     try:
-        result = duel(assemble("jmp 0", rules), assemble("dat 0", rules), rules)
-    except ImportError as error:
-        return Finding("FAIL", "simulator", f"{error}. {_REINSTALL}")
-    if result.wins != (1, 0):
-        return Finding("FAIL", "simulator", f"A test duel came out wrong. {_REINSTALL}")
-    return Finding("ok", "simulator", f"a duel ran, on Numba {metadata.version('numba')}")
+        return Finding("ok", subject, test())
+    except (ImportError, RuntimeError) as error:
+        return Finding("FAIL", subject, f"{error}. {_REINSTALL}")
 
 
 async def _network() -> Finding:

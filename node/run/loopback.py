@@ -18,8 +18,8 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from common.errors import UserError
 from gossip import read_records
+from node import progress
 from node.logs import live_line
-from node.run import progress
 from node.storage.experiment import Experiment
 from node.storage.experiment_file import write_experiment
 from node.storage.folder import ADDRESS, EXPERIMENT, read_folder

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from acdc.options import Options as AcdcOptions
 from backends import Spec
+from node.storage.experiment import DomainOptions
 
 
 @dataclass(frozen=True)
@@ -32,24 +32,19 @@ class Caps:
 
 
 @dataclass(frozen=True)
-class DomainOptions:
-    polish: bool = False
-    acdc: AcdcOptions = field(default_factory=AcdcOptions)
-
-
-@dataclass(frozen=True)
 class JoinOptions:
     folder: Path
-    experiment: Path | None
     backend: Spec
-    reach: Reach
     caps: Caps
-    domain: DomainOptions
-    round_calls: int | None
-    seed: int
-    workers: int
-    stay: bool
-    wait_for: int
-    metrics: tuple[str, int] | None
-    wandb: bool
-    parent: int | None
+    experiment: Path | None = None
+    reach: Reach = field(default_factory=Reach)
+    domain: DomainOptions | None = None
+    polish: bool = False
+    round_calls: int | None = None
+    seed: int = 0
+    workers: int = 1
+    stay: bool = False
+    wait_for: int = 1
+    metrics: tuple[str, int] | None = None
+    wandb: bool = False
+    parent: int | None = None

@@ -1,4 +1,4 @@
-"""Tells the network how far this node has come."""
+"""Publishes a node's work, and how far it has come."""
 
 import time
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from gossip import RecordStore
 from gossip.adapter import Network
 from gossip.payload import every_nth
 from node.domains.interface import Evolver
-from node.run.progress import (
+from node.progress import (
     HEARTBEAT_SECONDS,
     HISTORY_POINTS,
     PROGRESS,
@@ -19,7 +19,7 @@ from node.run.progress import (
 )
 
 
-class Reporter:
+class Publisher:
     def __init__(
         self,
         author: str,

@@ -12,16 +12,15 @@ from backends import BudgetError, Ledger
 from common.errors import UserError
 from gossip import RecordStore
 from gossip.adapter import Network
+from gossip.identity import short_id
+from node import progress
 from node.domains.interface import Domain, Evolver
-from node.domains.registry import domain_of, new_experiment
 from node.logs import live_line
-from node.render.names import short_id
-from node.run import machine, progress
+from node.run import machine
 from node.run.connection import GREETING_SECONDS, find_experiment, greet, stay_online
 from node.run.metrics import Metrics, serve_metrics
 from node.run.options import JoinOptions
-from node.run.progress import open_store
-from node.run.publisher import Reporter
+from node.run.publisher import Publisher
 from node.run.status import Status
 from node.run.tracking import Tracker, track
 from node.storage.experiment import Experiment
@@ -40,15 +39,16 @@ async def join(options: JoinOptions) -> None:
     with ExitStack() as stack:
         folder = stack.enter_context(open_folder(options.folder))
         found = await find_experiment(folder, options.experiment, options.reach)
-        experiment = found or new_experiment("dei")
+        experiment = found or Experiment.of_preset()
         if options.wait_for > experiment.schema.max_authors:
             raise UserError(
                 f"{experiment.title} admits {experiment.schema.max_authors} nodes, so it would "
                 f"never have {options.wait_for}. Ask for fewer, or raise its max_authors."
             )
-        domain = domain_of(experiment, options.domain)
+        domain = experiment.domain(options.domain)
+        domain.check_means(experiment.title, options.backend, polish=options.polish)
         # A new folder stays free for another experiment until its peers have agreed to this one.
-        store = open_store(folder.database, experiment, domain)
+        store = experiment.open_store(folder.database, domain)
         # Starting it blocks, which the network's event loop must not.
         tracker = stack.enter_context(_track(options, folder, experiment))
         async with stay_online(folder, experiment, store, options.reach) as network:
@@ -94,7 +94,7 @@ class Node:
         self._addresses: tuple[str, ...] | None = None
         caps, author = options.caps, folder.identity.id
         ledger = Ledger(folder.database, caps.calls, caps.cost)
-        self._reporter = Reporter(author, network, store, ledger)
+        self._publisher = Publisher(author, network, store, ledger)
         self._resources = Resources(
             author=author,
             folder=folder.path,
@@ -109,6 +109,7 @@ class Node:
             max_memory=caps.memory,
             rounds=caps.rounds,
             calls=options.round_calls,
+            polish=options.polish,
         )
 
     async def run(self) -> None:
@@ -129,14 +130,14 @@ class Node:
                     await self._work()
                     group.cancel_scope.cancel()
             finally:
-                if self._reporter.state in progress.RUNNING:
-                    self._reporter.publish(progress.STOPPED)
+                if self._publisher.state in progress.RUNNING:
+                    self._publisher.publish(progress.STOPPED)
                 with anyio.move_on_after(PARTING_SECONDS, shield=True):
                     await self._network.catch_up()
 
     async def _work(self) -> None:
         state = await self._evolve_while_allowed()
-        self._reporter.publish(state)
+        self._publisher.publish(state)
         self._log_progress(f"{state.capitalize()}: ")
         if state == progress.SERVING:
             logger.info("This node evolves nothing; it keeps and passes on records.")
@@ -154,7 +155,7 @@ class Node:
             while True:
                 if caps.pause_on_battery and machine.is_on_battery():
                     logger.info("Paused while the machine is on battery. Gossip goes on.")
-                    self._reporter.publish(progress.PAUSED)
+                    self._publisher.publish(progress.PAUSED)
                     await _until(lambda: not machine.is_on_battery(), CHECK_SECONDS)
                 if state := await self._evolve(time_limit):
                     return state
@@ -166,9 +167,9 @@ class Node:
         async with self._domain.evolve(self._resources) as evolver:
             if evolver is None:
                 return progress.SERVING
-            self._reporter.evolver = evolver
+            self._publisher.evolver = evolver
             try:
-                self._reporter.publish(progress.ACTIVE)
+                self._publisher.publish(progress.ACTIVE)
                 await self._wait_for_company()
                 if caps.minutes and time_limit.deadline == math.inf:
                     time_limit.deadline = anyio.current_time() + caps.minutes * 60
@@ -178,8 +179,8 @@ class Node:
                     state = await self._run_rounds(evolver)
                     group.cancel_scope.cancel()
             finally:
-                self._reporter.publish()
-                self._reporter.evolver = None
+                self._publisher.publish()
+                self._publisher.evolver = None
         return state
 
     async def _run_rounds(self, evolver: Evolver) -> str:
@@ -187,7 +188,7 @@ class Node:
         try:
             while last_round is None or evolver.rounds < last_round:
                 await evolver.run_round()
-                self._reporter.end_round()
+                self._publisher.end_round()
                 self._tracker.log(self._status().figures())
                 self._log_progress()
         except BudgetError as error:
@@ -214,12 +215,12 @@ class Node:
             if ticks % CHECK_SECONDS == 0:
                 machine.check_caps(self._folder.path, self._options.caps)
                 self._announce()
-            if self._reporter.state and anyio.current_time() >= next_share:
-                self._reporter.publish()
+            if self._publisher.state and anyio.current_time() >= next_share:
+                self._publisher.publish()
                 wait = progress.sharing_seconds(len(self._store.authors()))
                 next_share = anyio.current_time() + wait
             ticks += 1
-            if ticks % HEARTBEAT_SECONDS == 0 and self._reporter.evolver and not show:
+            if ticks % HEARTBEAT_SECONDS == 0 and self._publisher.evolver and not show:
                 self._log_progress()
             await anyio.sleep(TICK_SECONDS)
         node.cancel()
@@ -238,7 +239,7 @@ class Node:
 
     def _status(self) -> Status:
         network = self._network
-        return Status(self._reporter.progress(), len(network.peers), dict(network.dropped))
+        return Status(self._publisher.progress(), len(network.peers), dict(network.dropped))
 
     def _log_progress(self, prefix: str = "") -> None:
         status = self._status()

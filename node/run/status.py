@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from node.run.progress import Progress
+from node.progress import Progress
 
 _FIRST_OUTCOMES = ("new cell", "improved", "no better", "duplicate", "invalid")
 

@@ -3,22 +3,29 @@
 import difflib
 import hashlib
 import secrets
+import sqlite3
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from acdc.settings import Settings as AcdcSettings
 from common.errors import UserError
 from common.text import decode_text
-from corewar.redqueen.settings import Settings as CoreWarSettings
-from gossip import pack, unpack
+from gossip import RecordStore, pack, unpack
 from gossip.payload import Label, to_label
+from node.domains.interface import Domain
+from node.domains.registry import DEFAULT_PRESET, DOMAINS
+from node.progress import PROGRESS, progress_slot
 
 FORMAT = 1
 MAX_BYTES = 1 << 20
+
+# A domain's own options, by its name. Only those of the experiment's domain may be given.
+DomainOptions = Mapping[str, object]
 
 
 class Schema(BaseModel):
@@ -27,12 +34,21 @@ class Schema(BaseModel):
     format: int = Field(strict=True, description="The version of this file's layout.")
     name: Label = Field(min_length=1)
     nonce: Label = Field("", description="Keeps this network apart from others with equal values.")
-    domain: Literal["corewar", "acdc"]
+    domain: str
     max_authors: int = Field(
         1000, strict=True, ge=1, le=10_000, description="Past this, the lowest node ids are kept."
     )
-    corewar: CoreWarSettings | None = None
-    acdc: AcdcSettings | None = None
+
+
+@cache
+def _schema_with(domains: tuple[str, ...]) -> type[Schema]:
+    tables: Any = {name: (DOMAINS[name].load().Settings | None, None) for name in domains}
+    return create_model("Schema", __base__=Schema, domain=(Literal[domains], ...), **tables)
+
+
+def full_schema() -> type[Schema]:
+    """With a table for each domain."""
+    return _schema_with(tuple(DOMAINS))
 
 
 @dataclass(frozen=True)
@@ -54,11 +70,48 @@ class Experiment:
     def title(self) -> str:
         return f"{self.schema.name} ({self.id[:12]})"
 
+    @property
+    def settings(self) -> Any:
+        """The domain's table."""
+        return getattr(self.schema, self.schema.domain)
+
+    def domain(self, options: DomainOptions | None = None) -> Domain:
+        name, options = self.schema.domain, options or {}
+        own = DOMAINS[name].load()
+        if other := next((each for each in options if each != name), None):
+            raise UserError(
+                f"{self.title} is {own.kind} experiment. Leave out the options for {other}: "
+                f"{DOMAINS[other].load().join_flags}."
+            )
+        return own(self.settings, options.get(name))
+
+    def open_store(self, database: sqlite3.Connection, domain: Domain | None = None) -> RecordStore:
+        domain = domain or self.domain()
+        slots = {**domain.slots(), PROGRESS: progress_slot(*domain.score_range)}
+        return RecordStore(database, self.id, slots, self.schema.max_authors)
+
     @classmethod
-    def new(cls, name: str, settings: CoreWarSettings | AcdcSettings) -> Self:
-        domain = "corewar" if isinstance(settings, CoreWarSettings) else "acdc"
+    def of_preset(
+        cls,
+        preset: str = DEFAULT_PRESET,
+        name: str | None = None,
+        options: DomainOptions | None = None,
+    ) -> Self:
+        options = options or {}
+        (domain,) = (name for name, entry in DOMAINS.items() if preset in entry.presets)
+        own = DOMAINS[domain].load()
+        if other := next((DOMAINS[each] for each in options if each != domain), None):
+            raise UserError(
+                f"The {preset} preset evolves {own.evolves}, and takes no "
+                f"{other.load().init_inputs}. Add --preset {' or --preset '.join(other.presets)}."
+            )
+        return cls.new(name or preset, own.preset(preset, options.get(domain)))
+
+    @classmethod
+    def new(cls, name: str, settings: BaseModel) -> Self:
+        (domain,) = (key for key, each in DOMAINS.items() if type(settings) is each.load().Settings)
         values = {"format": FORMAT, "name": to_label(name), "nonce": secrets.token_hex(16)}
-        schema = Schema.model_validate({**values, "domain": domain, domain: settings})
+        schema = full_schema().model_validate({**values, "domain": domain, domain: settings})
         return cls._validated(schema.model_dump(mode="json", exclude_none=True), "The preset")
 
     @classmethod
@@ -102,7 +155,7 @@ class Experiment:
                 "Upgrade acdc-node."
             )
         try:
-            schema = Schema.model_validate(values)
+            schema = full_schema().model_validate(values)
             pack(values)
         except ValidationError as error:
             raise UserError(f"{origin}: {_explain(error)}") from None
@@ -110,7 +163,7 @@ class Experiment:
             raise UserError(
                 f"{origin} holds a date, or a whole number beyond 64 bits. Write it another way."
             ) from None
-        tables = [name for name in ("corewar", "acdc") if name in values]
+        tables = [name for name in DOMAINS if name in values]
         if tables != [schema.domain]:
             raise UserError(
                 f'{origin}: domain = "{schema.domain}" needs a [{schema.domain}] table, '
@@ -146,7 +199,7 @@ def _explain(error: ValidationError) -> str:
 
 
 def _keys_of(tables: list[str | int]) -> list[str]:
-    model: type[BaseModel] | None = Schema
+    model: type[BaseModel] | None = full_schema()
     for name in tables:
         if model and isinstance(name, str):
             field = model.model_fields.get(name)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from tomlkit.items import Item, Table
 
 from common.files import write_atomically
-from node.storage.experiment import Experiment, Schema, model_in
+from node.storage.experiment import Experiment, full_schema, model_in
 
 _HEADER = (
     "An acdc-node experiment. Every node of a network must have the same values:",
@@ -21,7 +21,7 @@ def write_experiment(experiment: Experiment, path: Path) -> None:
     for line in _HEADER:
         document.add(tomlkit.comment(line))
     document.add(tomlkit.nl())
-    _fill(document, experiment.values, Schema)
+    _fill(document, experiment.values, full_schema())
     write_atomically(path, tomlkit.dumps(document))
 
 

@@ -9,13 +9,14 @@ import random
 import sqlite3
 from pathlib import Path
 
+from pydantic_core import to_jsonable_python
+
 from acdc.coevolution.breeder import Breeder
 from acdc.coevolution.evolver import Evolver
 from acdc.coevolution.pool_update import PoolUpdater
 from acdc.coevolution.scoring import Scorer
 from acdc.coevolution.state import State
 from acdc.coevolution.task_generation import ScientistRole, TaskGenerator
-from acdc.domain import Acdc
 from acdc.models import SMOLLM2_FAMILY, Model, Recipe, UnavailableError
 from acdc.models.store import Obtained
 from acdc.models.values import Blob
@@ -24,6 +25,7 @@ from acdc.settings import Settings
 from acdc.tasks import Grader, Provenance, Task
 from backends import Ledger
 from gossip import Identity, RecordStore
+from node.domains.acdc.domain import Acdc
 from operators.tensors.settings import Breeding
 
 EXPERIMENT = "e" * 64
@@ -187,7 +189,7 @@ class SimulatedNode:
         return self.evolver.counts().get(name, 0)
 
     def summary(self):
-        return Acdc(self.settings).summarise(self.store, self.database)
+        return to_jsonable_python(Acdc(self.settings).summarise(self.store, self.database))
 
 
 def identity(name):

@@ -8,15 +8,15 @@ from types import SimpleNamespace
 import anyio
 import pytest
 
-from acdc.domain import Acdc
 from acdc.errors import AcdcError
 from acdc.options import Options
 from acdc.tasks import load_folder
 from backends import BudgetError, Ledger, Spec
 from gossip.blobs import LocalBlobs
 from node.aggregate.liveness import STALLED_SECONDS, judge, sight
-from node.run.progress import PROGRESS, Progress
-from node.run.publisher import Reporter
+from node.domains.acdc.domain import Acdc
+from node.progress import PROGRESS, Progress
+from node.run.publisher import Publisher
 from qd.search.resources import Resources
 from tests.acdc.simulation import identity, new_store, small_settings
 from tests.acdc.tasks.helpers import verdict
@@ -75,13 +75,13 @@ def watched(evolver, resources):
     """Gives a function that lets over 15 minutes pass, and says what a report then shows."""
     published, clock = {}, [0]
     network = SimpleNamespace(publish=published.update)
-    reporter = Reporter(NODE.id, network, resources.store, resources.ledger, lambda: clock[0])
-    reporter.evolver = evolver
+    publisher = Publisher(NODE.id, network, resources.store, resources.ledger, lambda: clock[0])
+    publisher.evolver = evolver
 
     def state_later():
         clock[0] += STALLED_SECONDS + 1
-        reporter.publish("active")
-        nodes = [{"id": NODE.id, **dict(Progress.decode(published[PROGRESS]))}]
+        publisher.publish("active")
+        nodes = {NODE.id: Progress.decode(published[PROGRESS])}
         return judge(nodes, sight(nodes, {}, 0, clock[0]), clock[0])[NODE.id]
 
     state_later()

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acdc.coevolution.journal import Chronicler
-from acdc.domain import Acdc
 from acdc.records import MAX_REPLY_BYTES, Arrivals, Entry, Journal, Reply, Sample, abridged
 from acdc.tasks import MAX_TASK_BYTES
+from node.domains.acdc.domain import Acdc
 from tests.acdc.simulation import SEEDS, SimulatedNode, identity, small_settings, sum_task
 
 pytestmark = pytest.mark.anyio

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acdc.domain import Acdc
 from acdc.models.values import Blob
 from acdc.records import Pedigree, Refutation, Refutations, Sheet
 from gossip import pack, unpack
+from node.domains.acdc.domain import Acdc
 from tests.acdc.simulation import SEEDS, child_of, digest, identity, small_settings, sum_task
 
 AUTHOR = identity("a").id

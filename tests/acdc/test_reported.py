@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
+from pydantic_core import to_jsonable_python
 from rich.console import Console
 
 from acdc.records import Pedigree, Refutation, Refutations, Sheet
@@ -35,10 +36,14 @@ def pedigree(model, author):
     return Pedigree(model=model, author=author.id, generation=0, ancestors=[]).encode()
 
 
-def text_of(summary):
+def printed(store):
+    return to_jsonable_python(summarise(store, SETTINGS))
+
+
+def text_of(store):
     console = Console(width=100)
     with console.capture() as capture:
-        console.print(render(summary))
+        console.print(render(summarise(store, SETTINGS)))
     return capture.get()
 
 
@@ -52,7 +57,7 @@ def store():
 
 
 def test_a_task_is_held_by_the_fittest_model_that_solves_it(store):
-    summary = summarise(store, SETTINGS)
+    summary = printed(store)
     holders = {task["id"]: task["holder"] for task in summary["tasks"]}
     assert [holders[task.id] for task in TASKS] == [X.id, X.id, Y.id, None]
     assert summary["reported"] == {
@@ -61,48 +66,49 @@ def test_a_task_is_held_by_the_fittest_model_that_solves_it(store):
     }
     assert summary["verified"] is None
     assert {(m["id"], m["author"]) for m in summary["models"]} == {(X.id, ANN.id), (Y.id, BOB.id)}
-    assert "QD score 1.83, coverage 75.0%" in text_of(summary)
+    assert "QD score 1.83, coverage 75.0%" in text_of(store)
 
 
 def test_a_model_keeps_its_breeder_when_others_pass_it_on(store):
     store.write(BOB, {"model/1": pedigree(X, ANN), "scores/1": sheet({X.id: "???1"})})
     store.write(EVE, {"model/0": pedigree(X, BOB)})
-    [model] = [model for model in summarise(store, SETTINGS)["models"] if model["id"] == X.id]
+    [model] = [model for model in printed(store)["models"] if model["id"] == X.id]
     assert model["author"] == ANN.id
     assert model["scored_by"] == model["kept_by"] == sorted([ANN.id, BOB.id])
     assert (model["fitness"], model["tasks_tried"]) == (0.75, 4)
 
 
 def test_results_count_only_for_models_and_tasks_that_are_shared(store):
-    before = summarise(store, SETTINGS)["reported"]
+    before = printed(store)["reported"]
     unshared_model, unshared_task = child_of(*SEEDS, 3), sum_task(9)
     store.write(EVE, {"scores/0": sheet({unshared_model.id: "1111"})})
     store.write(EVE, {"scores/1": sheet({Y.id: "1"}, [unshared_task])})
-    assert summarise(store, SETTINGS)["reported"] == before
+    assert printed(store)["reported"] == before
 
 
 def test_two_nodes_outvote_one(store):
     store.write(EVE, {"scores/0": sheet({Y.id: "1111"})})
-    assert summarise(store, SETTINGS)["reported"]["coverage"] == 1
+    assert printed(store)["reported"]["coverage"] == 1
     store.write(ANN, {"scores/1": sheet({Y.id: "0110"})})
-    assert summarise(store, SETTINGS)["reported"]["coverage"] == 0.75
+    assert printed(store)["reported"]["coverage"] == 0.75
 
 
 def test_a_dispute_names_both_sides_and_changes_no_figure(store):
-    before = summarise(store, SETTINGS)["reported"]
+    before = printed(store)["reported"]
     claim = Refutation(author=BOB.id, model=Y.id, tasks=4, claimed=4, found=0)
     store.write(EVE, {"refuted": Refutations(claims=[claim]).encode()})
-    summary = summarise(store, SETTINGS)
+    summary = printed(store)
     assert summary["refuted"] == [claim.model_dump() | {"by": EVE.id}]
     assert summary["reported"] == before
-    assert f"{EVE.id[-8:]} disputes {BOB.id[-8:]}" in text_of(summary)
+    assert f"{EVE.id[-8:]} disputes {BOB.id[-8:]}" in text_of(store)
 
 
 def test_an_empty_network():
-    summary = summarise(new_store(SETTINGS), SETTINGS)
+    store = new_store(SETTINGS)
+    summary = printed(store)
     assert summary["reported"] == {"qd_score": 0, "coverage": 0}
     assert summary["models"] == summary["tasks"] == summary["refuted"] == []
-    assert "SmolLM2-135M" in text_of(summary)
+    assert "SmolLM2-135M" in text_of(store)
 
 
 @pytest.fixture(scope="module")
@@ -126,4 +132,4 @@ def test_order_and_repetition_of_records_change_nothing(history, random):
     store = new_store(SETTINGS)
     for record in arriving:
         store.add([record])
-    assert json.dumps(summarise(store, SETTINGS)) == expected
+    assert json.dumps(printed(store)) == expected

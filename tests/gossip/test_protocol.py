@@ -5,10 +5,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from corewar.redqueen.payloads import Champion
 from gossip import Identity, Slot, pack, read_records
 from gossip.blobs import blob_ref
 from node.storage.folder import DATABASE
+from qd.search.payloads import Champion
 from tests.gossip.support import new_store
 from tests.support.nodes import aggregate, small_experiment
 from tests.support.processes import running

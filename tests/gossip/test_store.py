@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acdc.domain import Acdc
 from acdc.settings import preset as acdc_preset
-from corewar.redqueen.domain import CoreWar
 from corewar.redqueen.settings import preset as corewar_preset
 from gossip import Record, RecordStore, Slot, pack, read_records
+from node.domains.acdc.domain import Acdc
+from node.domains.corewar.domain import CoreWar
 from tests.gossip.support import new_store, numbered_identity
 
 AUTHORS = sorted(map(numbered_identity, range(40)), key=lambda identity: identity.id)

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from gossip import Identity
 from gossip.blobs import LocalBlobs
-from node.run.progress import PROGRESS, Progress, open_store
+from node.progress import PROGRESS, Progress
 from node.storage.experiment import Experiment
 from node.storage.folder import open_folder
 from tests.corewar.redqueen.bench import Bench
@@ -21,7 +21,7 @@ class Written(Bench):
         self.experiment = Experiment.new(name, self.settings)
         folder.adopt(self.experiment)
         LocalBlobs(folder.database)
-        self.store = open_store(folder.database, self.experiment, self.domain)
+        self.store = self.experiment.open_store(folder.database)
 
     def send_progress(self, author, at, **figures):
         values = {"backend": "genetic", "state": "active", "sent_at": at, "worked_at": at}

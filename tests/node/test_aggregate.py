@@ -9,10 +9,10 @@ from rich.console import Console
 from common.errors import UserError
 from gossip.blobs import LocalBlobs
 from node.aggregate.history import open_history
+from node.aggregate.terminal import render
 from node.aggregate.view import view_folders
 from node.aggregate.watch import Aggregator
-from node.render.network import render
-from node.run.progress import Progress, open_store
+from node.progress import Progress
 from node.storage.experiment import Experiment
 from node.storage.folder import open_folder
 from tests.corewar.redqueen.bench import Bench, bomber, identity, sitter
@@ -32,7 +32,7 @@ def folders(tmp_path):
         with open_folder(tmp_path / author.id) as folder:
             folder.adopt(experiment)
             LocalBlobs(folder.database)
-            bench.store = open_store(folder.database, experiment, bench.domain)
+            bench.store = experiment.open_store(folder.database)
             bench.send_claim(author, source, inflated_by=lie, model=MARKUP)
             progress = Progress(backend=MARKUP, state="active", counts={"received": 4, "novel": 1})
             bench.store.write(author, {"progress": progress.encode()})
@@ -46,7 +46,7 @@ async def look_at(folders, exclude):
 
 
 async def summary_of(folders, exclude=()):
-    return (await look_at(folders, exclude)).summary
+    return (await look_at(folders, exclude)).summary.to_json()
 
 
 async def shown(folders, exclude=()):

@@ -14,11 +14,11 @@ import pytest
 
 from common.errors import UserError
 from node.aggregate.history import open_history
-from node.aggregate.summary import aggregate
+from node.aggregate.summary import summarise
+from node.aggregate.terminal import Terminal
 from node.aggregate.view import _snapshot, view_folders
 from node.aggregate.watch import SAMPLE_SECONDS, Aggregator
 from node.cli.results import aggregate as aggregate_command
-from node.render.terminal import Terminal
 from node.report.document import Files
 from node.storage.folder import DATABASE
 from tests.node.networks import author, written_network
@@ -61,7 +61,9 @@ async def test_time_changes_the_terminal_and_never_the_json(watch, capsys):
     looks = [await watch.at(seconds) for seconds in (0, 2, 400)]
     for look in looks:
         script.show(look)
-    assert json.loads(capsys.readouterr().out) == json.loads(json.dumps(aggregate(watch.view)))
+    assert json.loads(capsys.readouterr().out) == json.loads(
+        json.dumps(summarise(watch.view).to_json())
+    )
     for look in looks:
         screen.show(look)
     text = capsys.readouterr().out

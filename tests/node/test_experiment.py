@@ -7,14 +7,13 @@ from hypothesis import strategies as st
 
 from common.errors import UserError
 from gossip import pack
-from node.domains.registry import new_experiment
 from node.storage.experiment import Experiment
 from node.storage.experiment_file import write_experiment
 
 
 @pytest.fixture(scope="module")
 def dei():
-    return new_experiment("dei")
+    return Experiment.of_preset("dei")
 
 
 @pytest.fixture
@@ -25,10 +24,10 @@ def file(dei, tmp_path):
 
 @pytest.mark.parametrize("preset", ["dei", "drq", "acdc-small"])
 def test_a_preset_keeps_its_id_on_the_wire_and_in_a_file(preset, tmp_path):
-    experiment = new_experiment(preset)
+    experiment = Experiment.of_preset(preset)
     write_experiment(Experiment.from_peer(experiment.packed), tmp_path / "e.toml")
     assert Experiment.read(tmp_path / "e.toml").id == experiment.id
-    assert new_experiment(preset).id != experiment.id
+    assert Experiment.of_preset(preset).id != experiment.id
 
 
 def test_the_id_is_the_hash_of_the_explicit_values(tmp_path):

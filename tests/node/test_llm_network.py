@@ -2,9 +2,9 @@
 
 import pytest
 
-from corewar.redqueen.payloads import Champion
 from gossip import read_records
 from node.storage.folder import read_folder
+from qd.search.payloads import Champion
 from tests.support.llama import SMOL_135M, llama_server
 from tests.support.nodes import aggregate, small_experiment
 from tests.support.requirements import require_module

@@ -1,4 +1,4 @@
-from node.run.progress import Progress
+from node.progress import Progress
 from node.run.status import Status
 
 

@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 from gossip.payload import every_nth
-from node.run.progress import HISTORY_POINTS, Point
+from node.progress import HISTORY_POINTS, Point
 from tests.support.llama import free_port
 from tests.support.nodes import LOOPBACK, acdc_node, aggregate, small_experiment
 from tests.support.scripted import HANG, Fail, Say, in_turn, scripted_server

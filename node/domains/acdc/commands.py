@@ -1,4 +1,4 @@
-"""The options and the output of `evaluate` and `ask`. The work is in `evaluation`."""
+"""AC/DC on the command line: `evaluate`, `ask`, and its options of `init` and `join`."""
 
 import json
 import logging
@@ -13,16 +13,17 @@ from rich.console import Console
 from common.errors import UserError
 from common.text import plain
 from node.cli import arguments
-from node.cli.arguments import ACDC, NETWORK, option
+from node.cli.arguments import NETWORK, Folders, open_view, option
 from node.cli.running import run
-from node.cli.views import Folders, open_view
 
 if TYPE_CHECKING:
     from acdc.options import Options
+    from node.domains.acdc.domain import Inputs
 
 logger = logging.getLogger(__name__)
 
 PEER_FOLDER = Path("acdc-evaluation")
+ACDC = "AC/DC"
 TASK_FORCE = "Task force"
 BENCHMARKS = "Benchmarks"
 PICKING = "Picking one reply"
@@ -59,6 +60,62 @@ _FullReplies = Annotated[
     option(PICKING, None, "Show the judge whole replies, not only answers.", "--full-replies"),
 ]
 _Seed = Annotated[int, typer.Option(help="Fixes all that is sampled or drawn by lot.")]
+_Gpus = Annotated[
+    str | None, option(ACDC, "LIST", "GPU numbers; 0,0,1,1 puts two workers on each.")
+]
+_SeedCopies = Annotated[
+    list[Path] | None,
+    option(ACDC, "FOLDER", "Your own copy of a seed model. Repeatable.", "--seed-copy"),
+]
+_Sandbox = Annotated[
+    str, option(ACDC, "KIND", "Runs strangers' Python: auto, bubblewrap, docker or none.")
+]
+
+
+def init_options(
+    *,
+    base_model: Annotated[
+        str | None, option(ACDC, "M", "The hub name or folder of the seeds' common base.")
+    ] = None,
+    seed_model: Annotated[
+        list[str] | None,
+        option(ACDC, "M", "A fine-tune of it; the general one first. Repeatable."),
+    ] = None,
+    tasks: Annotated[
+        Path | None, option(ACDC, "FOLDER", "Start from these tasks (task.py and task.json each).")
+    ] = None,
+) -> "Inputs":
+    from node.domains.acdc.domain import Inputs
+
+    return Inputs(base_model, seed_model or (), tasks)
+
+
+def join_options(
+    allowance: arguments.Allowance,
+    *,
+    evaluator: Annotated[
+        str | None, option(ACDC, "KIND", "Breed and score models: transformers, vllm or mlx.")
+    ] = None,
+    judge: Annotated[str | None, option(ACDC, "SPEC", "By default the backend.")] = None,
+    embedder: Annotated[str | None, option(ACDC, "SPEC", "Embeds tasks, to judge novelty.")] = None,
+    role: Annotated[
+        list[str] | None, option(ACDC, "R", "Be only a breeder or a scientist. Repeatable.")
+    ] = None,
+    gpus: _Gpus = None,
+    seed_copy: _SeedCopies = None,
+    sandbox: _Sandbox = "auto",
+) -> "Options":
+    from acdc.options import Options
+
+    return Options(
+        evaluator=evaluator,
+        judge=allowance.backend(judge) if judge else None,
+        embedder=allowance.backend(embedder) if embedder else None,
+        roles=tuple(role or ()),
+        gpus=_read_gpus(gpus),
+        seed_copies=tuple(seed_copy or ()),
+        sandbox=sandbox,
+    )
 
 
 def evaluate(
@@ -111,9 +168,9 @@ def evaluate(
     embedder: Annotated[
         str | None, option(ACDC, "SPEC", "Embeds tasks, for the report's map and Vendi score.")
     ] = None,
-    gpus: arguments.Gpus = None,
-    seed_copy: arguments.SeedCopies = None,
-    sandbox: arguments.Sandbox = "auto",
+    gpus: _Gpus = None,
+    seed_copy: _SeedCopies = None,
+    sandbox: _Sandbox = "auto",
     workers: arguments.Workers = None,
     max_cost: arguments.MaxCost = None,
     max_disk: arguments.MaxDisk = arguments.DEFAULT_MAX_DISK,
@@ -173,8 +230,8 @@ def ask(
     full_replies: _FullReplies = False,
     evaluator: _Evaluator = None,
     max_tokens: _MaxTokens = None,
-    gpus: arguments.Gpus = None,
-    seed_copy: arguments.SeedCopies = None,
+    gpus: _Gpus = None,
+    seed_copy: _SeedCopies = None,
     workers: arguments.Workers = None,
     max_cost: arguments.MaxCost = None,
     max_disk: arguments.MaxDisk = arguments.DEFAULT_MAX_DISK,
@@ -202,6 +259,16 @@ def ask(
     run(command)
 
 
+COMMANDS = {"Experiments": [evaluate, ask]}
+
+
+def _read_gpus(text: str | None) -> tuple[int, ...]:
+    numbers = [each.strip() for each in text.split(",")] if text else []
+    if not all(each.isdecimal() for each in numbers):
+        raise UserError(f"--gpus {text!r} is not a list of numbers. Write it like 0,1,2.")
+    return tuple(map(int, numbers))
+
+
 def _options(
     evaluator: str | None,
     judge: str | None,
@@ -216,7 +283,7 @@ def _options(
     return Options(
         evaluator or default_evaluator(),
         judge=allowance.backend(judge) if judge else None,
-        gpus=arguments.read_gpus(gpus),
+        gpus=_read_gpus(gpus),
         seed_copies=tuple(seed_copies or ()),
         sandbox=sandbox,
     )

@@ -73,12 +73,13 @@ async def ask(
 
 
 def _settings(experiment: Experiment) -> Settings:
-    if experiment.schema.acdc is None:
+    if not isinstance(experiment.settings, Settings):
         raise UserError(
-            f"{experiment.title} is a Core War experiment, and has no language models to run. "
+            f"{experiment.title} is {experiment.domain().kind} experiment, and has no language "
+            "models to run. "
             "`aggregate` verifies its warriors, and `score` tests one on a held-out set."
         )
-    return experiment.schema.acdc
+    return experiment.settings
 
 
 def _log(tracker: Tracker, summary: Summary) -> None:

@@ -3,21 +3,19 @@
 `corewar` is imported inside the functions, so that `--help` loads none of it.
 """
 
-import inspect
 import json
 import logging
 import random
-from collections.abc import Callable
 from dataclasses import asdict
-from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from common.errors import UserError
 from common.files import write_atomically
 from node.cli.arguments import Json, check_outputs, option
+from node.cli.groups import Groups, with_groups
 
 if TYPE_CHECKING:
     from corewar import Rules, Warrior
@@ -63,30 +61,20 @@ def _rules(
         ) from None
 
 
-def _under_rules(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer has no groups of options, so this puts those of `_rules` in place of `rules`."""
-    shared = inspect.signature(_rules).parameters
-    _, *own = inspect.signature(command).parameters.values()
-    parameters = [*own, *shared.values()]
-
-    @wraps(command)
-    def run(**values: Any) -> None:
-        command(_rules(**{name: values.pop(name) for name in shared}), **values)
-
-    vars(run)["__signature__"] = inspect.Signature(parameters)
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+_under_rules = with_groups("groups", {"rules": _rules}, always=True)
 
 
 @_under_rules
 def assemble(
-    rules: "Rules",
+    *,
     files: Annotated[list[str], typer.Argument(metavar="FILE", help="Redcode sources.")],
     as_json: Json = False,
+    groups: Groups,
 ) -> None:
     """Print the instructions that Redcode files assemble to."""
     from corewar.assembler import ALONE
 
+    rules = groups["rules"]()
     failures = 0
     for file in files:
         try:
@@ -109,7 +97,7 @@ def assemble(
 
 @_under_rules
 def battle(
-    rules: "Rules",
+    *,
     files: Annotated[list[str], typer.Argument(metavar="FILE", help="Two or more sources.")],
     rounds: Annotated[int, typer.Option("-r", "--rounds", min=1, help="Rounds to play.")] = 1,
     position: Annotated[
@@ -127,12 +115,14 @@ def battle(
         Path | None,
         typer.Option(metavar="FILE", help="Write a page that replays the first rounds."),
     ] = None,
+    groups: Groups,
 ) -> None:
     """Let two or more warriors fight in one core, with pMARS's results."""
     from corewar import mars
     from corewar.assembler import Entry
     from corewar.mars.arena import MAX_FILMED
 
+    rules = groups["rules"]()
     if len(files) < 2:
         raise UserError("a battle needs two files or more; name one twice to let it fight itself")
     if html and len(files) > MAX_FILMED:
@@ -164,17 +154,19 @@ def battle(
 
 @_under_rules
 def score(
-    rules: "Rules",
+    *,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A Redcode source.")],
     against: Annotated[Path, typer.Option(metavar="FOLDER", help="A folder of .red files.")],
     rounds: Annotated[int, typer.Option("-r", "--rounds", min=1, help="Rounds for each.")] = 20,
     as_json: Json = False,
+    groups: Groups,
 ) -> None:
     """Duel a warrior against each one in a folder, and print its generality and score."""
     from corewar.assembler import Entry, RedcodeError
     from corewar.files import read_set
     from corewar.generality import generality
 
+    rules = groups["rules"]()
     warrior = _read(file, rules, Entry(warriors=2, rounds=rounds, seat=0))
     try:
         opponents, errors = read_set(against, rules, entry=Entry(warriors=2, rounds=rounds, seat=1))
@@ -195,6 +187,9 @@ def score(
         f"beaten     {result.beaten:7.3f}  share beaten outright\n"
         f"score      {result.score:7.1f}  3 a win and 1 a tie, per 100 rounds"
     )
+
+
+COMMANDS = {"Core War tools": [assemble, battle, score]}
 
 
 def _read(path: Path, rules: "Rules", entry: "Entry") -> "Warrior":

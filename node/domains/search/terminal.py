@@ -1,14 +1,16 @@
 """The two merged grids as heat maps, who holds their cells, and what was refuted."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from itertools import product
 
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from node.render.names import short_id
+from gossip.identity import short_id
+from qd.search.verification import Holder, Merged
 
 _MAX_ROWS = 20
 # Dark blue to yellow, of rising lightness, so the order shows without telling hues apart.
@@ -19,48 +21,49 @@ _SHADES = (
     "black on color(78)",
     "black on color(226)",
 )
-_MEANINGS = {
-    "reported": "each node's own figures, against its own opponents",
-    "verified": "replayed here against the fixed panel",
-}
 
 
-def render(summary: dict[str, Any]) -> RenderableType:
-    rows, columns = summary["grid"]["axes"]
+def render(merged: Merged, meanings: Sequence[str]) -> RenderableType:
+    """`meanings` say how the reported and the verified fitnesses came about."""
+    *rows, columns = merged.grid.axes
     parts: list[RenderableType] = []
-    for kind, meaning in _MEANINGS.items():
-        archive = summary[kind]
-        figures = f"QD score {archive['qd_score']:.2f}, coverage {archive['coverage']:.1%}"
-        parts.append(Text.assemble((f"{kind.capitalize()}: {figures}", "bold"), f" ({meaning})"))
-        parts += [_heat_map(summary["grid"]["edges"], archive["cells"]), Text()]
-    parts.append(Text(f"Cells show fitness. Rows: {rows}. Columns: {columns}.", "dim"))
-    if summary["reported"]["cells"] or summary["verified"]["cells"]:
-        parts.append(_credits(summary))
-    return Group(*parts, *_doubts(summary))
+    archives = {"Reported": merged.reported, "Verified": merged.verified}
+    for (kind, archive), meaning in zip(archives.items(), meanings, strict=True):
+        figures = f"{kind}: QD score {archive.qd_score:.2f}, coverage {archive.coverage:.1%}"
+        parts.append(Text.assemble((figures, "bold"), f" ({meaning})"))
+        parts += [_heat_map(merged.grid.edges, archive.cells), Text()]
+    in_rows = f"Rows: {', '.join(rows)}. " * bool(rows)
+    parts.append(Text(f"Cells show fitness. {in_rows}Columns: {columns}.", "dim"))
+    if merged.reported.cells or merged.verified.cells:
+        parts.append(_credits(merged))
+    return Group(*parts, *_doubts(merged))
 
 
-def _heat_map(edges: list[list[float]], cells: list[dict[str, Any]]) -> Table:
-    fitness = {tuple(cell["cell"]): cell["fitness"] for cell in cells}
-    highest = max(fitness.values(), default=0) or 1
-    row_bins, column_bins = map(_bins, edges)
+def _heat_map(edges: Sequence[Sequence[float]], cells: Sequence[Holder]) -> Table:
+    """The last axis gives the columns, and all the others together the rows."""
+    fitness = {each.cell: each.fitness for each in cells}
+    lowest = min([0, *fitness.values()])
+    span = max(fitness.values(), default=0) - lowest or 1
+    *row_bins, column_bins = map(_bins, edges)
     table = Table(box=None, padding=0, header_style="dim")
     table.add_column(style="dim", justify="right")
     for name in column_bins:
         table.add_column(f"{name:^8}", no_wrap=True)
-    for row in reversed(range(len(row_bins))):
-        values = [fitness.get((row, column)) for column in range(len(column_bins))]
-        table.add_row(f"{row_bins[row]:>7}\N{NO-BREAK SPACE}", *(_cell(v, highest) for v in values))
+    for row in reversed([*product(*(range(len(bins)) for bins in row_bins))]):
+        name = " ".join(f"{bins[index]:>7}" for bins, index in zip(row_bins, row, strict=True))
+        values = [fitness.get((*row, column)) for column in range(len(column_bins))]
+        table.add_row(f"{name}\N{NO-BREAK SPACE}", *(_cell(each, lowest, span) for each in values))
     return table
 
 
-def _cell(fitness: float | None, highest: float) -> Text:
+def _cell(fitness: float | None, lowest: float, span: float) -> Text:
     if fitness is None:
         return Text(f"{'·':^8}", "dim")
-    shade = _SHADES[min(int(fitness / highest * len(_SHADES)), len(_SHADES) - 1)]
+    shade = _SHADES[min(int((fitness - lowest) / span * len(_SHADES)), len(_SHADES) - 1)]
     return Text(f"{fitness:^8.2f}", shade)
 
 
-def _bins(edges: list[float]) -> list[str]:
+def _bins(edges: Sequence[float]) -> list[str]:
     names = [_brief(edge) for edge in edges]
     return [f"<{names[0]}", *(f"≥{name}" for name in names)] if names else ["all"]
 
@@ -72,14 +75,14 @@ def _brief(number: float) -> str:
     return f"{number:.3g}"
 
 
-def _credits(summary: dict[str, Any]) -> Table:
+def _credits(merged: Merged) -> Table:
     reported, verified = (
-        Counter((_holder(cell), cell["model"]) for cell in summary[kind]["cells"])
-        for kind in _MEANINGS
+        Counter((_holder(cell), cell.model) for cell in archive.cells)
+        for archive in (merged.reported, merged.verified)
     )
     table = Table("cells held by", "model", box=box.SIMPLE_HEAD, pad_edge=False)
     table.columns[1].overflow = "fold"
-    for kind in _MEANINGS:
+    for kind in ("reported", "verified"):
         table.add_column(kind, justify="right")
     holders = sorted(reported | verified, key=lambda key: (-verified[key], -reported[key], key))
     for holder in holders:
@@ -88,20 +91,20 @@ def _credits(summary: dict[str, Any]) -> Table:
     return table
 
 
-def _holder(cell: dict[str, Any]) -> str:
-    """A node may report a peer's warrior, but only the one who signed answers for the figure."""
-    names = dict.fromkeys([cell["author"], cell["signed_by"]])
+def _holder(cell: Holder) -> str:
+    """A node may report a peer's work, but only the one who signed answers for the figure."""
+    names = dict.fromkeys([cell.author, cell.signed_by])
     return " via ".join(map(short_id, names))
 
 
-def _doubts(summary: dict[str, Any]) -> list[Text]:
-    by_author = Counter(claim["author"] for claim in summary["refuted"])
+def _doubts(merged: Merged) -> list[Text]:
+    by_author = Counter(claim.author for claim in merged.refuted)
     lines = [
         f"Refuted: {count} of the claims of {author}. --exclude leaves a node out."
         for author, count in by_author.most_common(_MAX_ROWS)
     ]
     if len(by_author) > _MAX_ROWS:
         lines.append(f"Claims of {len(by_author) - _MAX_ROWS} more were refuted; see --json.")
-    if unchecked := summary["verified"]["unchecked"]:
+    if unchecked := merged.verified.unchecked:
         lines.append(f"{unchecked} claims are unchecked: false ones used up their cells' replays.")
     return [Text(line, "yellow") for line in lines]

@@ -8,7 +8,7 @@ from typing import Any
 from node.aggregate import liveness
 from node.aggregate.history import COLUMNS, thinned
 from node.aggregate.watch import Look
-from node.report.section import Arrivals, Section
+from node.domains.section import Arrivals, Section
 
 SCRIPTS = tuple(
     f"report/network/{name}.js" for name in ("headline", "nodes", "board", "arrivals", "history")
@@ -21,7 +21,7 @@ MAX_SIDE = 12  # of the matrix of arrivals
 
 
 def data(look: Look, section: Section) -> dict[str, Any]:
-    backends = {node["id"]: node["backend"] for node in look.summary["nodes"]}
+    backends = {author: node.backend for author, node in look.summary.nodes.items()}
     # A receiver may name any sender, also one that is made up or excluded.
     arrivals = [each for each in section.arrivals if each.sender in backends]
     samples = thinned(look.samples, MAX_SAMPLES)

@@ -2,15 +2,17 @@
 
 import sqlite3
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
+
+from pydantic_core import to_jsonable_python
 
 from backends import Ledger, Spec
 from corewar import assemble
-from corewar.redqueen.domain import CoreWar
-from corewar.redqueen.payloads import Candidate, Champion, PanelClaim
-from corewar.redqueen.scorer import Scorer
 from gossip import Identity, RecordStore
 from gossip.blobs import LocalBlobs
+from node.domains.corewar.domain import CoreWar
+from qd.search.payloads import Candidate, Champion, PanelClaim
 from qd.search.resources import Resources
 from tests.support.nodes import small_settings
 
@@ -30,11 +32,29 @@ def sitter(mark):
     return f"jmp 0, {mark}"
 
 
+def lend(author, database, store):
+    return Resources(
+        author=author.id,
+        folder=Path(),
+        database=database,
+        store=store,
+        blobs=LocalBlobs(database),
+        ledger=Ledger(database),
+        backend=Spec.parse("genetic"),
+        seed=0,
+        workers=1,
+        max_disk=10**9,
+        max_memory=None,
+        rounds=None,
+        calls=None,
+    )
+
+
 class Bench:
     def __init__(self, **changes):
         self.settings = small_settings(**changes)
-        self.scorer = Scorer(self.settings)
         self.domain = CoreWar(self.settings)
+        self.problem = self.domain.problem
         self.database = sqlite3.connect(":memory:")
         self.store = self.new_store(self.database)
         self.me = identity(0)
@@ -44,7 +64,7 @@ class Bench:
         return RecordStore(database, EXPERIMENT, self.domain.slots(), 1000)
 
     def candidate(self, source, author, **changes):
-        code = assemble(source, self.scorer.rules).to_bytes()
+        code = assemble(source, self.problem.rules).to_bytes()
         values = {"source": source, "operator": "new", "model": "a model", "parents": []}
         return Candidate(code=code, author=author.id, **{**values, **changes})
 
@@ -57,33 +77,22 @@ class Bench:
     def send_claim(self, author, source, *, inflated_by=0.0, cell=None, **changes):
         """Returns the true score."""
         candidate = self.candidate(source, author, **changes)
-        true = self.scorer.score(candidate, self.scorer.panel)
+        true = self.problem.place(candidate, None)
         claim = PanelClaim(candidate=candidate, fitness=true.fitness + inflated_by)
         self.store.write(author, {f"panel/{true.cell if cell is None else cell}": claim.encode()})
         return true
 
     def summary(self, store=None):
-        return self.domain.summarise(store or self.store, sqlite3.connect(":memory:"))
+        return to_jsonable_python(
+            self.domain.summarise(store or self.store, sqlite3.connect(":memory:"))
+        )
 
     @asynccontextmanager
     async def evolving(self, backend, *, rounds=None, max_calls=None, polish=False, seed=0):
         self.ledger = Ledger(self.database, max_calls)
-        resources = Resources(
-            author=self.me.id,
-            folder=Path(),
-            database=self.database,
-            store=self.store,
-            blobs=LocalBlobs(self.database),
-            ledger=self.ledger,
-            backend=Spec.parse(backend),
-            seed=seed,
-            workers=1,
-            max_disk=10**9,
-            max_memory=None,
-            rounds=rounds,
-            calls=None,
-        )
-        async with CoreWar(self.settings, polish=polish).evolve(resources) as evolver:
+        choices = {"backend": Spec.parse(backend), "rounds": rounds, "polish": polish, "seed": seed}
+        resources = replace(lend(self.me, self.database, self.store), ledger=self.ledger, **choices)
+        async with self.domain.evolve(resources) as evolver:
             yield evolver
 
     async def play(self, evolver, rounds=1):

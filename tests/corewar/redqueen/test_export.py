@@ -19,9 +19,9 @@ async def test_the_champion_is_chosen_by_duels_and_not_by_claims(tmp_path):
 
     written = await export(bench, tmp_path)
 
-    cell = "cell-{}-{}.red".format(*bench.scorer.grid.coordinates(weak.cell))
+    cell = "cell-{}-{}.red".format(*bench.problem.grid.coordinates(weak.cell))
     assert [path.name for path in written] == ["champion.red", cell]
-    ids = [assemble(path.read_bytes(), bench.scorer.rules).id for path in written]
+    ids = [assemble(path.read_bytes(), bench.problem.rules).id for path in written]
     assert ids == [strong.id, weak.id]
 
 
@@ -43,4 +43,4 @@ async def test_a_strangers_text_stays_a_comment(tmp_path):
     (champion,) = await export(bench, tmp_path)
     assert "\x1b" not in champion.read_text()
     assert "Sly" in champion.read_text()
-    assert assemble(champion.read_bytes(), bench.scorer.rules).id == sly.id
+    assert assemble(champion.read_bytes(), bench.problem.rules).id == sly.id

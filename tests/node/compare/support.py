@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
-from backends import Spec
-from corewar.generality import Generality
 from node.compare.folder import settle_plan
 from node.compare.measure import NodeResult, RunResult
 from node.compare.plan import name_contenders
+from node.domains.search.domain import Generality
+from node.storage.experiment import Experiment
 
 A, B = "genetic:balanced", "genetic:bomber"
 
 
 def contenders(*texts):
-    return name_contenders([(text, Spec.parse(text)) for text in texts])
+    return name_contenders(texts, Experiment.of_preset())
 
 
 def plan_of(*texts, folder=Path("nowhere"), **options):
-    return settle_plan(folder, contenders(*texts or (A, B)), **options)
+    return settle_plan(folder, texts or (A, B), **options)
 
 
 def node_result(plan, member, *, generality=(), **figures):
@@ -26,7 +26,7 @@ def node_result(plan, member, *, generality=(), **figures):
         backend=member.contender.name,
         calls=plan.rounds * member.calls,
         own_champion=True,
-        champions=tuple(Generality(each, each / 2, 100 * each, 10) for each in generality),
+        champions=tuple(Generality(each, each / 2, 100 * each) for each in generality),
         **usual | figures,
     )
 

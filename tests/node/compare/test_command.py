@@ -14,7 +14,7 @@ from node.cli.compare import compare
 from node.compare import paper
 from node.compare.comparison import describe_plan
 from node.compare.output import write_results
-from node.compare.plan import settings_of
+from node.compare.plan import search_domain
 from node.compare.summary import summarise
 from node.compare.tables import flat_tables
 from node.compare.terminal import render_results
@@ -68,7 +68,7 @@ def test_mistakes_are_refused_before_anything_is_written(tmp_path, backends, opt
 def test_an_acdc_experiment_is_refused():
     schema = Schema.model_construct(name="merging", acdc=AcdcSettings.model_construct())
     with pytest.raises(UserError, match=r"AC/DC experiment.*acdc-node evaluate"):
-        settings_of(Experiment({}, schema))
+        search_domain(Experiment({}, schema))
 
 
 @pytest.mark.parametrize(("backend", "answer"), [(PAID, "n\n"), (PAID, ""), (UNPRICED, "\n")])

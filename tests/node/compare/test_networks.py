@@ -12,19 +12,19 @@ import anyio
 import pytest
 
 from common.errors import UserError
+from corewar.files import read_set
 from corewar.generality import generality
-from corewar.redqueen.journal import Journal
 from gossip import read_records
-from node.aggregate.summary import aggregate
+from node.aggregate.summary import summarise
 from node.aggregate.view import view_folders
-from node.compare import held_out
 from node.compare.comparison import carry_out, estimate
 from node.compare.cost import find_prices
 from node.compare.folder import hold_folder
-from node.compare.held_out import HeldOut
 from node.compare.plan import Kind
+from node.domains.corewar import domain as corewar
 from node.run.tracking import Tracker
 from node.storage.folder import read_folder
+from qd.search.journal import Journal
 from tests.node.compare.support import A, B, find, plan_of
 from tests.support.nodes import COMMAND, acdc_node, small_experiment
 from tests.support.requirements import require_module
@@ -61,28 +61,29 @@ def test_every_condition_runs_at_equal_calls_and_resumes_without_working_twice(
         timeout=550,
     )
     results, plan = json.loads(printed.stdout), plan_of(folder=folder)
-    held = HeldOut.read(plan.against, plan.settings)
+    held = plan.domain.held_out(plan.against)
 
     assert [(each["kind"], each["calls"]) for each in results["conditions"]] == [
         (kind, 20) for kind in ("solo", "solo", "homogeneous", "homogeneous", "diverse", "isolated")
     ]
     assert (results["unfinished"], results["held_out"]["warriors"]) == ([], 3)
+    problem = plan.domain.problem
     for run, row in zip(plan.runs(), results["runs"], strict=True):
-        check_run(run, row, held)
+        check_run(run, row, problem, read_set(against, problem.rules).warriors)
     check_files(folder, results)
 
     # A lone genetic node repeats exactly, and nothing else is run or fought again.
     shutil.rmtree(folder / "seed-1" / "solo-1")
     logs = {path: path.read_bytes() for path in folder.glob("seed-*/*/*/log")}
-    monkeypatch.delattr(held_out, "generality")
+    monkeypatch.delattr(corewar, "generality")
     assert resume(plan, held) == results
     assert logs == {path: path.read_bytes() for path in logs}
 
 
-def check_run(run, row, held):
+def check_run(run, row, problem, held):
     async def merged():
         async with view_folders([member.folder for member in run.members]) as view:
-            return aggregate(view)
+            return summarise(view).to_json()
 
     summary = anyio.run(merged, backend="trio")
     for merge in ("reported", "verified"):
@@ -94,11 +95,11 @@ def check_run(run, row, held):
         assert published["niche_novelty"] == node["niche_novelty"]
         with read_folder(member.folder) as (_, database):
             authors = {record.author for record in read_records(database)}
-            champions = [each.candidate for each in Journal(database).champions().values()]
+            champions = [each.candidate for each in Journal(database, problem).champions().values()]
         everyone = {each["id"] for each in row["nodes"]}
         assert authors == ({node["id"]} if run.condition.kind == "isolated" else everyone)
-        warriors = [each.warrior(held.rules) for each in champions]
-        scores = [generality(each, held.warriors, held.rules).generality for each in warriors]
+        warriors = [problem.warrior(each) for each in champions]
+        scores = [generality(each, held, problem.rules).generality for each in warriors]
         assert (len(scores), node["generality_by_round"]) == (4, scores)
         assert (node["peak_generality"], node["final_generality"]) == (max(scores), scores[-1])
 
@@ -161,7 +162,7 @@ def test_one_cap_holds_over_a_kill_and_restarts_and_no_call_is_paid_twice(tmp_pa
         assert estimate(plan, find_prices(plan), None)["estimate"]["calls"] == 13
 
         # This is enough for one run only if `wordy` gets what `terse` leaves over.
-        results = resume(replace(plan, max_cost=0.062), HeldOut.read(tmp_path, plan.settings))
+        results = resume(replace(plan, max_cost=0.062), plan.domain.held_out(tmp_path))
 
     assert sent == {"wordy": 4, "terse": 4}
     assert results["cost"] == pytest.approx(4 * 0.01 + 0.01 + 3 * 0.001)

@@ -5,7 +5,7 @@ import pytest
 
 from node.aggregate.view import view_folders
 from node.aggregate.watch import look_once
-from node.run.progress import Point
+from node.progress import Point
 from tests.corewar.redqueen.bench import bomber, sitter
 from tests.node.networks import author, written_network
 

@@ -4,10 +4,10 @@ import time
 from dataclasses import replace
 
 from node.aggregate.history import figures_of
+from node.domains.section import Arrivals
 from node.report import network as network_section
 from node.report.document import render_report
 from node.report.page import render_page
-from node.report.section import Arrivals
 from node.report.server import serve_report
 from tests.node.networks import author, written_network
 from tests.node.report.conftest import HONEST, HOSTILE, LIAR, SILENT, look_at
@@ -39,10 +39,10 @@ def test_a_saved_report_shows_the_network_and_keeps_strangers_text_as_text(look,
     arrivals = [Arrivals(LIAR.id, HONEST.id, 4, 1), Arrivals(LIAR.id, SILENT.id, 4, 3)]
     look = with_history(replace(look, section=replace(look.section, arrivals=arrivals)), [1, 1, 2])
     with open_page(saved(look, tmp_path)) as page:
-        assert page.inner_text("h1") == look.summary["name"]
+        assert page.inner_text("h1") == look.summary.to_json()["name"]
         verified, reported, effort = texts(page, "#headline .card")
         assert verified.startswith("verified") and reported.startswith("reported")
-        assert f"{look.summary['verified']['qd_score']:.2f}" in verified
+        assert f"{look.summary.to_json()['verified']['qd_score']:.2f}" in verified
         assert "2 active. 1 uses the genetic operator, which is no LLM." in effort
 
         honest, liar, silent = texts(page, NODES)
@@ -103,7 +103,7 @@ def test_a_thousand_nodes_are_paged_sorted_and_filtered_from_the_keyboard(tmp_pa
             state = "out of budget" if n % 100 == 7 else "active"
             network.send_progress(author(n), now, backend=f"model-{n % 25}", calls=n, state=state)
     look = look_at(network.path)
-    ids = [node["id"] for node in look.summary["nodes"]]
+    ids = [node["id"] for node in look.summary.to_json()["nodes"]]
     arrivals = [Arrivals(ids[n - 1], ids[n], 2, 1) for n in range(1000)]
     look = replace(look, section=replace(look.section, arrivals=arrivals))
     matrix = network_section.data(look, look.section)["arrivals"]["node"]

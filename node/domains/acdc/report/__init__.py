@@ -1,19 +1,20 @@
 """The report's sections on an AC/DC network: its models, tasks, answers and evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from acdc.errors import AcdcError
 from acdc.evaluation.database import FILE, FOLDER
 from acdc.evaluation.saved import read_evaluation
-from acdc.reported import Reported
-from node.aggregate.view import View
+from acdc.reported import Merged, Reported
+from acdc.settings import Settings
+from gossip import RecordStore
 from node.domains.acdc.report import answers, curves, evaluation, network, results
 from node.domains.acdc.report.catalogue import Catalogue
 from node.domains.acdc.report.evidence import Evidence
-from node.report.section import Section
+from node.domains.section import Page, Section
+from node.progress import Progress
 
 _PARTS = (
     "page",
@@ -30,24 +31,28 @@ SCRIPTS = tuple(f"domains/acdc/report/{part}.js" for part in _PARTS)
 STYLES = ("domains/acdc/report/section.css",)
 
 
-def section(view: View, summary: dict[str, Any], folders: Sequence[Path]) -> Section:
+def section(
+    settings: Settings,
+    store: RecordStore,
+    merged: Merged,
+    nodes: Mapping[str, Progress],
+    folders: Sequence[Path],
+) -> Section:
     """With the evaluation of the first folder that has a sound one."""
-    settings = view.experiment.schema.acdc
-    assert settings
-    records = Evidence(settings, view.store, Reported.of(view.store, settings))
+    records = Evidence(settings, store, Reported.of(store, settings))
     problem = None
     for folder in folders:
         try:
-            with read_evaluation(folder, view.experiment.id) as saved:
+            with read_evaluation(folder, store.experiment) as saved:
                 if saved:
-                    return _section(replace(records, saved=saved), summary)
+                    return _section(replace(records, saved=saved), merged, nodes)
         except AcdcError as error:
             # The page may be passed on, so it names no path.
             problem = str(error).replace(str(folder / FOLDER / FILE), f"DIR/{FOLDER}/{FILE}")
-    return _section(replace(records, problem=problem), summary)
+    return _section(replace(records, problem=problem), merged, nodes)
 
 
-def _section(evidence: Evidence, summary: dict[str, Any]) -> Section:
+def _section(evidence: Evidence, merged: Merged, nodes: Mapping[str, Progress]) -> Section:
     catalogue = Catalogue.of(evidence)
     data = {
         "models": catalogue.model_data(),
@@ -60,9 +65,10 @@ def _section(evidence: Evidence, summary: dict[str, Any]) -> Section:
         "evaluation": evaluation.findings(evidence),
     }
     return Section(
+        Page("domains/acdc/report/section.html", SCRIPTS, STYLES),
         data=data,
-        board=network.board(evidence, summary["nodes"]),
+        board=network.board(evidence, nodes),
         arrivals=network.arrivals(evidence),
-        refuted=network.refuted(evidence, summary["refuted"]),
+        refuted=network.refuted(evidence, merged.refuted),
         verified=evaluation.headline(evidence),
     )

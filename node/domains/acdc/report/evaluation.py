@@ -5,7 +5,7 @@ from typing import Any
 from node.domains.acdc.report.benchmarks import table_data
 from node.domains.acdc.report.curves import task_force_by_generation
 from node.domains.acdc.report.evidence import MAX_BENCHMARKS, VERIFIED, Evidence
-from node.report.section import Verified
+from node.domains.section import Verified
 
 _MAX_WARNINGS = 20
 

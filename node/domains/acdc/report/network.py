@@ -1,12 +1,13 @@
 """This domain's part in the Network section."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from acdc import records
+from acdc.reported import Dispute
 from node.domains.acdc.report.evidence import VERIFIED, Evidence
-from node.report.section import Arrivals, Board, Credit, Refutation
+from node.domains.section import Arrivals, Board, Credit, Refutation
+from node.progress import Progress
 
 _NOTE = (
     "A cell is a task. The node that wrote it opened it, under the name of its present backend. "
@@ -14,10 +15,9 @@ _NOTE = (
 )
 
 
-def board(evidence: Evidence, nodes: list[dict[str, Any]]) -> Board:
-    backends = {node["id"]: node["backend"] for node in nodes}
+def board(evidence: Evidence, nodes: Mapping[str, Progress]) -> Board:
     authors = evidence.reported.task_authors.values()
-    columns = {"Opened": Counter((a, backends[a] if a else "given tasks") for a in authors)}
+    columns = {"Opened": Counter((a, nodes[a].backend if a else "given tasks") for a in authors)}
     for kind, holders in evidence.holders.items():
         origins = map(evidence.origin, holders.values())
         columns[f"Holds, {kind}"] = Counter((origin.author, origin.name) for origin in origins)
@@ -35,20 +35,20 @@ def arrivals(evidence: Evidence) -> list[Arrivals]:
     ]
 
 
-def refuted(evidence: Evidence, disputes: list[dict[str, Any]]) -> list[Refutation]:
+def refuted(evidence: Evidence, disputes: list[Dispute]) -> list[Refutation]:
     return [
         Refutation(
-            claim["author"],
-            claim.get("by"),
-            f"model {evidence.origin(claim['model']).name}",
-            claimed=f"solves {claim['claimed']} of {claim['tasks']} tasks",
-            found=f"solves {claim['found']}",
+            claim.author,
+            claim.by if isinstance(claim, Dispute) else None,
+            f"model {evidence.origin(claim.model).name}",
+            claimed=f"solves {claim.claimed} of {claim.tasks} tasks",
+            found=f"solves {claim.found}",
         )
         for claim in (*_contradicted(evidence), *disputes)
     ]
 
 
-def _contradicted(evidence: Evidence) -> Iterator[dict[str, Any]]:
+def _contradicted(evidence: Evidence) -> Iterator[records.Refutation]:
     """Nodes' claims against an evaluation, by the rule with which nodes check each other."""
     settings, reported = evidence.settings, evidence.reported
     # With replies of another length, honest results differ too.
@@ -64,4 +64,4 @@ def _contradicted(evidence: Evidence) -> Iterator[dict[str, Any]]:
             if claim := records.Refutation.of(
                 node, model, said, seen, settings.sharing.claim_tolerance
             ):
-                yield claim.model_dump()
+                yield claim

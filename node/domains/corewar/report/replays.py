@@ -5,14 +5,14 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from common.cache import Cache
 from corewar import Warrior
 from corewar.recording import Recording, record_evaluation
-from corewar.redqueen.scorer import Scorer
+from corewar.redqueen.problem import RedQueen
 
 FRAMES = 240
 MAX_BYTES = 48_000  # of one replay in a report, compressed
@@ -49,29 +49,24 @@ def _film(recording: Recording, frames: list[int]) -> bytes:
 
 
 def against_panel(
-    warriors: Mapping[str, Warrior], scorer: Scorer, cache: sqlite3.Connection
+    warriors: Mapping[str, Warrior], problem: RedQueen, cache: sqlite3.Connection
 ) -> dict[str, dict[str, Any]]:
     """By warrior id. The cache keeps these and no others, so it stays small in a long watch."""
-    cache.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (id TEXT PRIMARY KEY, replay TEXT)")
-    cached = dict(cache.execute(f"SELECT id, replay FROM {_TABLE}"))
-    fresh = {
-        name: json.dumps(_replay(warrior, scorer))
-        for name, warrior in warriors.items()
-        if name not in cached
-    }
-    with suppress(sqlite3.OperationalError), cache:  # a full disk must not end a long watch
-        stale = [(name,) for name in cached if name not in warriors]
-        cache.executemany(f"DELETE FROM {_TABLE} WHERE id = ?", stale)
-        cache.executemany(f"REPLACE INTO {_TABLE} VALUES (?, ?)", fresh.items())
-    return {name: json.loads(fresh.get(name) or cached[name]) for name in warriors}
+    films, replays = Cache(cache, _TABLE, ["id"], ["replay"]), {}
+    films.keep_only({(name,) for name in warriors})
+    for name, warrior in warriors.items():
+        if not (row := films.get(name)):
+            films.put(name, *(row := (json.dumps(_replay(warrior, problem)),)))
+        replays[name] = json.loads(row[0])
+    return replays
 
 
-def _replay(warrior: Warrior, scorer: Scorer) -> dict[str, Any]:
-    settings = scorer.settings
+def _replay(warrior: Warrior, problem: RedQueen) -> dict[str, Any]:
+    settings = problem.table
     typical = record_evaluation(
         warrior,
-        scorer.panel,
-        scorer.rules,
+        problem.panel,
+        problem.rules,
         battles=settings.battles,
         seed=settings.seed,
         pairwise=settings.battle == "pairwise",

@@ -15,8 +15,6 @@ from acdc.evaluation.teams import (
     team_outcomes,
 )
 from acdc.reported import Reported
-from node.domains.registry import domain_of
-from node.run.progress import open_store
 from node.storage.folder import open_folder
 from tests.acdc.simulation import SEEDS
 from tests.node.report.acdc.conftest import LOST, X, Y
@@ -32,7 +30,7 @@ def add_extras(folder, subjects, embedded=()):
     """Replace the benchmark by one with a question for each of `subjects`."""
     with open_folder(folder) as opened:
         experiment = opened.experiment()
-        store = open_store(opened.database, experiment, domain_of(experiment))
+        store = experiment.open_store(opened.database)
         reported = Reported.of(store, experiment.schema.acdc)
     with read_evaluation(folder, experiment.id) as saved:
         summary, items, table = saved.summary, saved.items(), saved.table()

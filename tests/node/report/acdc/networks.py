@@ -12,8 +12,7 @@ from acdc.records import Arrivals, Entry, Journal, Pedigree, Reply, Sample, Shee
 from acdc.scientist.templates import TEMPLATES
 from acdc.tasks import Provenance, Task
 from gossip.blobs import LocalBlobs
-from node.domains.registry import domain_of
-from node.run.progress import Progress, open_store
+from node.progress import Progress
 from node.storage.experiment import Experiment
 from node.storage.folder import open_folder
 from tests.acdc.simulation import SEEDS, child_of, identity, small_settings
@@ -27,7 +26,7 @@ def written_store(path):
     with open_folder(path) as folder:
         folder.adopt(experiment)
         LocalBlobs(folder.database)
-        yield open_store(folder.database, experiment, domain_of(experiment))
+        yield experiment.open_store(folder.database)
 
 
 def publish(store, author, backend="genetic", **rings):

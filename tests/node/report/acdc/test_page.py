@@ -4,10 +4,8 @@ import shutil
 
 import pytest
 
-from node.domains.registry import domain_of
 from node.report.document import report_data
 from node.report.page import to_json
-from node.run.progress import open_store
 from node.storage.folder import open_folder
 from tests.acdc.simulation import SEEDS
 from tests.node.report.acdc.conftest import ANN, LOST, T0, T1, T2, TASKS, X, Y, add_forgeries
@@ -130,7 +128,7 @@ def test_a_phone_shows_an_empty_network_then_forged_pedigrees_then_a_crowd(folde
         pass
     with open_folder(shutil.copytree(folder, tmp_path / "forged")) as forged:
         experiment = forged.experiment()
-        add_forgeries(open_store(forged.database, experiment, domain_of(experiment)))
+        add_forgeries(experiment.open_store(forged.database))
 
     with open_page(report_of([tmp_path / "empty"], tmp_path / "report.html"), width=380) as page:
         cards = page.locator("section.acdc .card:visible")

@@ -8,10 +8,8 @@ from pathlib import Path
 import pytest
 
 from node.domains.acdc.report import catalogue
-from node.domains.registry import domain_of
+from node.domains.section import Arrivals
 from node.report.page import to_json
-from node.report.section import Arrivals
-from node.run.progress import open_store
 from node.storage.folder import open_folder
 from tests.acdc.simulation import SEEDS
 from tests.node.report.acdc.conftest import ANN, BOB, EVE, LOST, TASKS, X, Y, evaluate
@@ -104,7 +102,7 @@ def test_an_evaluation_with_shorter_replies_refutes_nobody(folder, tmp_path):
 def test_a_model_that_no_node_retains_is_not_called_newer_than_the_evaluation(evaluated, tmp_path):
     with open_folder(shutil.copytree(evaluated, tmp_path / "node")) as folder:
         experiment = folder.experiment()
-        store = open_store(folder.database, experiment, domain_of(experiment))
+        store = experiment.open_store(folder.database)
         publish(store, EVE, model=[pedigree(LOST, EVE, 1)])
     assert look_at(tmp_path / "node").section.data["evaluation"]["newer"] == {
         "models": 0,
@@ -156,5 +154,5 @@ def test_a_crowd_is_cut_to_size_and_what_is_left_out_is_counted(tmp_path, monkey
     assert (len(results["rows"]), results["scored"]) == (32, {"models": 211, "tasks": 280})
     assert (len(data["breeders"]["shown"]), data["breeders"]["left_out"]) == (8, 62)
     assert sum(kind["total"] for kind in data["adaptations"]["kinds"]) == 280
-    most = max(look.summary["models"], key=lambda model: model["cells"])
+    most = max(look.summary.to_json()["models"], key=lambda model: model["cells"])
     assert results["models"][most["id"]]["cells"] == most["cells"]

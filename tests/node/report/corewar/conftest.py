@@ -1,8 +1,8 @@
 import anyio
 import pytest
 
-from corewar.redqueen.payloads import Entry, PanelClaim, Snapshot, Step
 from node.storage.folder import open_folder
+from qd.search.payloads import Entry, PanelClaim, Snapshot, Step
 from tests.corewar.redqueen.bench import bomber, sitter
 from tests.node.networks import Written, author
 from tests.node.report.conftest import HOSTILE, look_at
@@ -18,7 +18,7 @@ SLY = f";name {HOSTILE}\n; \u202e\n{bomber(12)}"
 def send_climb(network, node, source, *steps, opened=False, **changes):
     """A true claim, after earlier ones given as (calls, fitness). Its own step is the last."""
     candidate = network.candidate(source, node, **changes)
-    true = network.scorer.score(candidate, network.scorer.panel)
+    true = network.problem.place(candidate, None)
     claim = PanelClaim(
         candidate=candidate,
         fitness=true.fitness,
@@ -50,7 +50,7 @@ def bred(tmp_path_factory):
             network, PEER, SLY, (5, None), opened=True, model=HOSTILE, parents=[LOST_PARENT]
         )
         forged = network.candidate(sitter(0), PEER).model_copy(update={"source": "mov 0, 1"})
-        network.forged = network.scorer.score(forged, network.scorer.panel)
+        network.forged = network.problem.place(forged, None)
         claim = PanelClaim(candidate=forged, fitness=network.forged.fitness)
         entry = Entry(cell=35, fitness=9.0, id=UNPUBLISHED, author=HOSTILE, model=HOSTILE)
         network.store.write(

@@ -5,9 +5,9 @@ import pytest
 from corewar import Rules, assemble
 from corewar.mars import battle
 from corewar.recording import record_rounds
-from node.domains.corewar import report as corewar
 from node.domains.corewar.report import battle as battle_page
 from node.report.document import render_report, report_data
+from node.report.grid import MAX_FEATURED
 from node.report.page import to_json
 from tests.corewar.redqueen.bench import bomber, sitter
 from tests.node.networks import author, written_network
@@ -101,7 +101,7 @@ def test_a_cell_shows_its_warrior_or_what_is_lacking_and_strangers_text_stays_te
 def test_an_empty_network_fills_up_live_and_a_crowd_gets_a_menu(tmp_path):
     with written_network(tmp_path / "node") as network:
         empty = look_at(network.path)
-        for number in range(corewar.MAX_FEATURED + 9):
+        for number in range(MAX_FEATURED + 9):
             network.send_claim(author(number), bomber(4 + number))
     crowd = report_data(look_at(network.path))
     with open_page(saved(tmp_path, render_report(empty)), width=1000, height=600) as page:
@@ -110,7 +110,7 @@ def test_an_empty_network_fills_up_live_and_a_crowd_gets_a_menu(tmp_path):
 
         page.evaluate("(data) => Report.show(JSON.parse(data))", to_json(crowd))
         loaded(page)
-        assert page.locator("#corewar-nodes button").count() == 1 + corewar.MAX_FEATURED
+        assert page.locator("#corewar-nodes button").count() == 1 + MAX_FEATURED
         leaders = {cell["signed_by"] for cell in crowd["summary"]["verified"]["cells"]}
         other = min(set(crowd["section"]["others"]) - leaders)
         page.select_option("#corewar-more select", other[-8:])

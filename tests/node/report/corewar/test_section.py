@@ -13,12 +13,14 @@ from hypothesis import strategies as st
 
 from corewar import assemble
 from corewar.recording import record_rounds
-from corewar.redqueen.payloads import Arrivals, Candidate, PanelClaim, Snapshot, Step
 from node.aggregate.view import view_folders
 from node.aggregate.watch import look_once
 from node.domains.corewar import report as corewar
-from node.domains.corewar.report import catalogue, replays
-from node.domains.corewar.report.curves import curve
+from node.domains.corewar.report import replays
+from node.report import grid
+from node.report.grid import catalogue
+from node.report.grid.curves import curve
+from qd.search.payloads import Arrivals, Candidate, PanelClaim, Snapshot, Step
 from tests.corewar.redqueen.bench import Bench, bomber, sitter
 from tests.node.networks import author, written_network
 from tests.node.report.conftest import look_at
@@ -33,7 +35,7 @@ from tests.node.report.corewar.conftest import (
 
 
 def family_ids(network):
-    return [assemble(source, network.scorer.rules).id for source in FAMILY]
+    return [assemble(source, network.problem.rules).id for source in FAMILY]
 
 
 def test_lineage_runs_through_the_journal_to_a_warrior_made_from_nothing(bred):
@@ -77,7 +79,7 @@ def test_a_damaged_journal_only_shortens_a_lineage(bred, tmp_path, attempt):
 
 
 def test_ancestors_are_left_out_before_elites_and_are_not_called_unknown(bred, monkeypatch):
-    monkeypatch.setattr(catalogue, "MAX_WARRIORS", 1)
+    monkeypatch.setattr(catalogue, "MAX_CANDIDATES", 1)
     _, second, third = family_ids(bred)
     warriors = look_at(bred.path).section.data["warriors"]
     assert warriors[third] and warriors[bred.sly.id]
@@ -93,14 +95,14 @@ def test_a_source_is_shown_only_if_it_assembles_to_the_code(bred):
 
 
 def test_each_verified_cell_has_a_replay_of_its_own_evaluation(bred):
-    data, cells = bred.look.section.data, bred.look.summary["verified"]["cells"]
+    data, cells = bred.look.section.data, bred.look.summary.to_json()["verified"]["cells"]
     assert len(cells) == 3
     for cell in cells:
         assert data["replays"][cell["id"]]["mean"] == pytest.approx(cell["fitness"])
 
 
 def test_the_merged_curve_ends_at_the_verified_figures_without_the_liar(bred):
-    data, verified = bred.look.section.data, bred.look.summary["verified"]
+    data, verified = bred.look.section.data, bred.look.summary.to_json()["verified"]
     assert data["curve"]["calls"] == [0, 1, 2, 3, 5, 8]
     assert data["curve"]["qd_score"][-1] == verified["qd_score"]
     assert data["curve"]["coverage"] == [0, 1 / 36, 1 / 36, 1 / 36, 2 / 36, 3 / 36]
@@ -147,7 +149,7 @@ def test_a_cell_is_opened_by_who_knew_of_no_other_then_by_fewest_calls(tmp_path)
         network.store.write(liar, {f"panel/{cell}": false.encode()})
         network.store.write(slow, {"archive": Snapshot(entries=[], arrivals=arrivals).encode()})
     look = look_at(tmp_path)
-    (holder,) = look.summary["verified"]["cells"]
+    (holder,) = look.summary.to_json()["verified"]["cells"]
     assert {(row.author, row.model): row.counts for row in look.section.board.rows} == {
         (quick.id, "the first model"): [1, 0, 0],
         (holder["author"], "a model"): [0, 0, 1],
@@ -169,33 +171,33 @@ def test_a_cache_with_no_room_left_changes_no_figure_and_no_replay(tmp_path):
     with written_network(tmp_path) as network:
         look = anyio.run(look_with_a_full_cache, backend="trio")
     usual = look_at(tmp_path)
-    assert look.summary == usual.summary
+    assert look.summary.to_json() == usual.summary.to_json()
     assert look.section.data["replays"] == usual.section.data["replays"] != {}
 
 
 def test_replays_are_recorded_once_and_forgotten_when_no_cell_needs_them(monkeypatch):
-    scorer, cache, recorded = Bench().scorer, sqlite3.connect(":memory:"), []
+    problem, cache, recorded = Bench().problem, sqlite3.connect(":memory:"), []
     record = replays.record_evaluation
     monkeypatch.setattr(
         replays, "record_evaluation", lambda w, *a, **k: recorded.append(w) or record(w, *a, **k)
     )
-    one, other = (assemble(source, scorer.rules) for source in (sitter(0), bomber(12)))
-    first = replays.against_panel({one.id: one}, scorer, cache)
-    both = replays.against_panel({one.id: one, other.id: other}, scorer, cache)
+    one, other = (assemble(source, problem.rules) for source in (sitter(0), bomber(12)))
+    first = replays.against_panel({one.id: one}, problem, cache)
+    both = replays.against_panel({one.id: one, other.id: other}, problem, cache)
     assert both[one.id] == first[one.id]
-    replays.against_panel({other.id: other}, scorer, cache)
-    replays.against_panel({one.id: one}, scorer, cache)
+    replays.against_panel({other.id: other}, problem, cache)
+    replays.against_panel({one.id: one}, problem, cache)
     assert recorded == [one, other, one]
 
 
 def test_a_film_over_its_limit_loses_frames_but_not_its_end():
-    scorer = Bench().scorer
-    (recording,) = record_rounds(scorer.panel, scorer.rules, rounds=1, position=20, frames=200)
+    problem = Bench().problem
+    (recording,) = record_rounds(problem.panel, problem.rules, rounds=1, position=20, frames=200)
     whole, cut = (replays.packed(recording, limit) for limit in (10**6, 3000))
     assert whole["frames"] == 201 > cut["frames"] > 2
     film = base64.b64decode(cut["film"])
     assert len(film) <= 3000
-    size, picture = scorer.rules.core_size, 0
+    size, picture = problem.rules.core_size, 0
     changes = np.frombuffer(zlib.decompress(film)[-size * cut["frames"] :], np.uint8)
     for frame in changes.reshape(-1, size):
         picture = np.where(frame, frame, picture)
@@ -203,11 +205,13 @@ def test_a_film_over_its_limit_loses_frames_but_not_its_end():
 
 
 def test_past_the_limits_a_node_keeps_its_fitnesses_and_a_warrior_its_source(bred, monkeypatch):
-    monkeypatch.setattr(corewar, "MAX_FEATURED", 1)
+    monkeypatch.setattr(grid, "MAX_FEATURED", 1)
     monkeypatch.setattr(corewar, "MAX_REPLAYS", 1)
     data = look_at(bred.path).section.data
     assert (list(data["featured"]), list(data["others"])) == ([PEER.id], [bred.me.id])
     assert data["others"][bred.me.id]["verified"][0] == pytest.approx(0, abs=0.01)
-    fittest = max(bred.look.summary["verified"]["cells"], key=lambda cell: cell["fitness"])
+    fittest = max(
+        bred.look.summary.to_json()["verified"]["cells"], key=lambda cell: cell["fitness"]
+    )
     assert list(data["replays"]) == [fittest["id"]]
     assert data["warriors"][bred.forged.id] and data["warriors"][bred.sly.id]

@@ -1,0 +1,121 @@
+"""Core War as a problem for the MAP-Elites node, under one experiment's settings."""
+
+from dataclasses import fields, replace
+from functools import lru_cache
+
+from backends import Message, Prompt
+from corewar.assembler import RedcodeError, assemble
+from corewar.genetic import DEFAULT_STYLE, STYLES, Breeder
+from corewar.mars import evaluate
+from corewar.redqueen import prompts
+from corewar.redqueen.settings import AXES, Settings, assemble_alone
+from corewar.rules import Rules
+from corewar.warrior import Warrior, check_packed
+from qd.search import problem
+from qd.search.payloads import Candidate
+from qd.search.problem import Child, Description, Pool, Problem, Request, Score
+
+
+class RedQueen(Problem):
+    """A pool is the starting opponents and the champions. The fixed score is against the panel."""
+
+    name = "corewar"
+    noun = "warrior"
+    styles = tuple(STYLES)
+    fitness_range = (0, 1000)
+    max_source_bytes = 8192
+
+    def __init__(self, table: Settings) -> None:
+        self.table = table
+        self.rules = table.core()
+        self.grid, self.axes = table.grid(), AXES[table.measures]
+        self.settings = problem.Settings(
+            **{each.name: getattr(table, each.name) for each in fields(problem.Settings)}
+        )
+        self.starting_opponents, self.panel = table.warriors("opponents"), table.warriors("panel")
+        self.barred = {each.id for each in (*self.starting_opponents, *self.panel)}
+        self.max_code_bytes = 8 * self.rules.length
+        self._opponents = lru_cache(maxsize=2)(self._with_starters)
+
+    def warrior(self, candidate: Candidate) -> Warrior:
+        return Warrior.from_bytes(candidate.code, self.rules)
+
+    def read(self, text: str) -> bytes:
+        return assemble_alone(text, self.rules).to_bytes()
+
+    def check(self, code: bytes) -> None:
+        check_packed(code, self.rules)
+
+    def score(self, candidate: Candidate, pool: Pool | None) -> Score:
+        result = evaluate(
+            self.warrior(candidate),
+            self.panel if pool is None else self._opponents(pool),
+            self.rules,
+            battles=self.table.battles,
+            seed=self.table.seed,
+            measures=self.table.measures,
+            pairwise=self.table.battle == "pairwise",
+        )
+        return Score(result.fitness, result.measures)
+
+    def describe(self, candidate: Candidate) -> Description:
+        warrior = self.warrior(candidate)
+        named = _assembled(candidate.source, self.rules)
+        if named and named.to_bytes() == candidate.code:
+            return Description(candidate.source, named.name, True, len(warrior.code))
+        return Description(warrior.to_redcode(self.rules), length=len(warrior.code))
+
+    def prompt(self, request: Request) -> Prompt:
+        templates, parent = self.table.prompts, request.parent
+        text = templates.new
+        if parent:
+            source = self.describe(parent.solution.candidate).text
+            text = prompts.fill(templates.mutate, {"source": source.strip()})
+        if parent and self.table.feedback:
+            measures = zip(self.axes, parent.solution.score.measures, strict=True)
+            values = {
+                "fitness": f"{parent.fitness:.3f}",
+                "opponents": len(self._opponents(request.pool)),
+                "measures": ", ".join(f"{axis} {value:.4g}" for axis, value in measures),
+            }
+            text += "\n" + prompts.fill(templates.feedback, values)
+        return Prompt(
+            prompts.fill(templates.system, self.table.rules.model_dump()),
+            (Message("user", text),),
+            grammar=prompts.grammar(self.rules.length),
+            seed=request.seed % 2**31,
+        )
+
+    def repair(self, prompt: Prompt, text: str, error: str) -> Prompt | None:
+        if not self.table.repair:
+            return None
+        complaint = prompts.fill(self.table.prompts.repair, {"error": error})
+        turns = Message("assistant", f"```redcode\n{text}\n```"), Message("user", complaint)
+        return replace(prompt, messages=(*prompt.messages, *turns))
+
+    def breed(self, style: str, request: Request) -> Child:
+        mates = {each.id: self.warrior(each.solution.candidate) for each in request.elites}
+        parent = mates.pop(request.parent.id) if request.parent else None
+        child = Breeder(style, self.rules).breed(
+            request.seed, parent, [*mates.values()], self._opponents(request.pool)
+        )
+        return Child(child.warrior.to_bytes(), [each.id for each in child.parents])
+
+    def polish(self, request: Request) -> Child:
+        assert request.parent
+        warrior = self.warrior(request.parent.solution.candidate)
+        breeder = Breeder(DEFAULT_STYLE, self.rules)
+        tuned = breeder.polish(request.seed, warrior, self._opponents(request.pool))
+        return Child(tuned.to_bytes(), [warrior.id])
+
+    def _with_starters(self, pool: Pool) -> tuple[Warrior, ...]:
+        return (*self.starting_opponents, *(Warrior.from_bytes(code, self.rules) for code in pool))
+
+
+# A live report asks again at each update, and a stranger may have made a source slow.
+@lru_cache(maxsize=2000)
+def _assembled(source: str, rules: Rules) -> Warrior | None:
+    try:
+        return assemble(source, rules)
+    except RedcodeError:
+        return None

@@ -1,0 +1,81 @@
+"""The aggregate in a terminal: the nodes, then the domain's own view."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from datetime import datetime
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from gossip.identity import short_id
+from node.aggregate.liveness import STATES
+from node.aggregate.watch import Look
+from node.progress import Progress
+
+_MAX_ROWS = 40
+
+
+def render(look: Look) -> RenderableType:
+    summary, experiment = look.summary, look.summary.experiment
+    title = Text.assemble(
+        (experiment.schema.name, "bold"),
+        f"  experiment {experiment.id[:12]}, records {summary.records_digest[:12]}",
+    )
+    if summary.excluded:
+        title.append(f", without {', '.join(map(short_id, summary.excluded))}")
+    if look.cut_off_since is not None:
+        since = datetime.fromtimestamp(look.cut_off_since).strftime("%Y-%m-%d %H:%M")
+        title.append(f"\nCut off from the network since {since}.", "yellow")
+    return Group(title, _nodes(summary.nodes, look.states), look.domain.render(summary.merged))
+
+
+def _nodes(nodes: Mapping[str, Progress], states: Mapping[str, str]) -> RenderableType:
+    if not nodes:
+        return Text("No node has published anything yet.")
+    is_paid = any(node.cost for node in nodes.values())
+    table = Table("node", "backend", "state", box=box.SIMPLE_HEAD, pad_edge=False)
+    table.columns[0].no_wrap = True
+    table.columns[1].overflow = "fold"
+    for heading in ("rounds", "calls", "received", "η", *["spent"] * is_paid):
+        table.add_column(heading, justify="right")
+    for author, node in sorted(nodes.items(), key=lambda each: -each[1].calls)[:_MAX_ROWS]:
+        novelty = node.niche_novelty
+        table.add_row(
+            short_id(author),
+            Text(node.backend),
+            states[author],
+            *map(str, (node.rounds, node.calls, node.received)),
+            "-" if novelty is None else f"{novelty:.2f}",
+            *[f"${node.cost:.2f}"] * is_paid,
+        )
+    if len(nodes) > _MAX_ROWS:
+        counts = Counter(states.values())
+        in_all = ", ".join(f"{counts[state]} {state}" for state in STATES if counts[state])
+        table.caption = f"and {len(nodes) - _MAX_ROWS} more, which --json lists. In all: {in_all}"
+    return table
+
+
+class Terminal:
+    """Prints a look, for people or as JSON, when what it shows has changed."""
+
+    def __init__(self, *, as_json: bool, anew: bool = False) -> None:
+        self._as_json = as_json
+        self._anew = anew
+        self._shown: object = None
+
+    def show(self, look: Look) -> None:
+        judged = None if self._as_json else (look.states, look.cut_off_since)
+        content = look.summary.records_digest, judged
+        if content == self._shown:
+            return
+        self._shown = content
+        if self._as_json:
+            print(json.dumps(look.summary.to_json(), allow_nan=False), flush=True)
+            return
+        console = Console()
+        if self._anew:
+            console.clear()
+        console.print(render(look))

@@ -1,0 +1,169 @@
+"""What the commands do, as functions that take typed values and print nothing.
+
+The others are `run.runtime.join`, `run.doctor.examine`, `compare` and the domains' own.
+"""
+
+import itertools
+import logging
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from pathlib import Path
+
+import anyio
+
+from backends import Spec
+from common.cores import usable_cores
+from common.errors import UserError
+from node.aggregate.history import open_history
+from node.aggregate.view import View, view_folders
+from node.aggregate.watch import Aggregator, Look, look_once
+from node.domains.registry import DEFAULT_PRESET
+from node.report.document import Files
+from node.report.server import serve_report
+from node.run.loopback import node_folder, run_network
+from node.storage.experiment import DomainOptions, Experiment
+from node.storage.experiment_file import write_experiment
+from node.storage.folder import DATABASE, EXPERIMENT
+from node.storage.spending import any_has_cost_cap, share_evenly
+
+logger = logging.getLogger(__name__)
+
+DEMO_REPORT = "report.html"
+
+
+def init(file: Path, preset: str, options: DomainOptions | None = None) -> Experiment:
+    if file.exists():
+        raise UserError(f"{file} exists, and a network may depend on it. Choose another name.")
+    experiment = Experiment.of_preset(preset, file.stem, options)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_experiment(experiment, file)
+    return experiment
+
+
+async def aggregate(
+    source: AbstractAsyncContextManager[View],
+    show: Callable[[Look], None],
+    files: Files,
+    *,
+    folders: Sequence[Path] = (),
+    keep: Path | None = None,
+    exclude: Collection[str] = (),
+    serve: tuple[str, int] | None = None,
+    forever: bool = False,
+) -> None:
+    """`show` and `files` get each new look. The report finds ancestors in `folders`."""
+    async with AsyncExitStack() as stack:
+        outputs = [files.write, show]
+        if serve:
+            server = stack.enter_context(serve_report(*serve))
+            logger.info("Serving the report at %s until Ctrl-C.", server.url)
+            if not server.is_private:
+                logger.warning("Anyone who can reach this port can read the report.")
+            outputs.insert(0, server.show)
+
+        def output(look: Look) -> None:
+            for each in outputs:
+                each(look)
+
+        view = await stack.enter_async_context(source)
+        history = stack.enter_context(open_history(keep, view.experiment))
+        report_folders = (folders or [*filter(None, [keep])]) if files.html or serve else None
+        aggregator = Aggregator(view, history, exclude, report_folders=report_folders)
+        try:
+            await aggregator.follow(output, forever=forever)
+        except anyio.get_cancelled_exc_class():
+            if look := aggregator.finish():
+                files.write(look)
+            raise
+
+
+async def export(
+    source: AbstractAsyncContextManager[View], to: Path, folders: Sequence[Path] = ()
+) -> list[Path]:
+    async with source as view:
+        await anyio.Path(to).mkdir(parents=True, exist_ok=True)
+        written = await view.domain.export(view.store, view.blobs, to, folders)
+    if not written:
+        raise UserError("No node has published anything to export yet. Let one finish a round.")
+    return written
+
+
+async def demo(
+    folder: Path,
+    *,
+    preset: str | None = None,
+    experiment_file: Path | None = None,
+    backends: Sequence[str] = (),
+    nodes: int | None = None,
+    rounds: int | None = None,
+    minutes: float | None = None,
+    calls: int | None = None,
+    max_cost: float | None = None,
+    seed: int = 0,
+) -> Look:
+    """Runs a network of processes in `folder`, and writes `DEMO_REPORT` there."""
+    if rounds and minutes:
+        raise UserError("Give --rounds or --minutes, not both.")
+    experiment = _demo_experiment(folder, preset, experiment_file)
+    domain = experiment.domain()
+    nodes = nodes or max(domain.demo.nodes, len(backends))
+    if nodes < len(backends):
+        raise UserError(
+            f"{len(backends)} backends need as many nodes. Raise --nodes, or drop some."
+        )
+    styles = [f"genetic:{style}" for style in domain.styles] or ["genetic"]
+    texts = list(itertools.islice(itertools.cycle(backends or styles), nodes))
+    specs = [Spec.parse(text) for text in texts]
+    for spec in specs:
+        domain.check_means(experiment.title, spec, polish=False)
+    llm_nodes = [place for place, spec in enumerate(specs) if spec.is_llm]
+    flags = {
+        "--rounds": None if minutes else rounds or domain.demo.rounds,
+        "--minutes": minutes,
+        "--calls": calls or domain.demo.calls,
+        "--seed": seed,
+        "--workers": max(1, usable_cores() // nodes),
+    }
+    common = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
+    arguments = [[*common, *domain.demo.flags, f"--backend={text}"] for text in texts]
+    for place, cap in _cost_caps(folder, llm_nodes, max_cost).items():
+        arguments[place].append(f"--max-cost={cap}")
+
+    await anyio.Path(folder).mkdir(parents=True, exist_ok=True)
+    # Here the user sees why a first run pauses, which the nodes would only tell their logs.
+    await anyio.to_thread.run_sync(domain.warm_up, abandon_on_cancel=True)
+    logger.info("Starting %d nodes in %s, on loopback only.", nodes, folder)
+    if not llm_nodes:
+        logger.info("They use the genetic operator, which is no LLM. `--backend auto` is one.")
+    folders = await run_network(folder, experiment, arguments)
+    async with view_folders(folders) as view:
+        look = look_once(view, folders)
+    Files(html=folder / DEMO_REPORT).write(look)
+    return look
+
+
+def _demo_experiment(folder: Path, preset: str | None, file: Path | None) -> Experiment:
+    if preset and file:
+        raise UserError("Give --preset or --experiment, not both.")
+    if (folder / DATABASE).exists():
+        raise UserError(
+            f"{folder} is one node's folder, and a demo has several. Choose another --dir."
+        )
+    named = Experiment.read(file) if file else None
+    if not (folder / EXPERIMENT).exists():
+        return named or Experiment.of_preset(preset or DEFAULT_PRESET)
+    held = Experiment.read(folder / EXPERIMENT)
+    if (named and named.id != held.id) or (preset and preset != held.schema.name):
+        raise UserError(f"{folder} holds a run of {held.title}. Choose another --dir.")
+    return held
+
+
+def _cost_caps(folder: Path, llm_nodes: list[int], max_cost: float | None) -> dict[int, float]:
+    """By a node's place. Earlier runs in the folder may have had other nodes."""
+    earlier = sorted(folder.glob("node-*"))
+    if max_cost is not None:
+        caps = share_evenly(max_cost, [node_folder(folder, n) for n in llm_nodes], earlier)
+        return dict(zip(llm_nodes, caps, strict=True))
+    if llm_nodes and any_has_cost_cap(earlier):
+        raise UserError(f"{folder} has run under a --max-cost. Give it again, or a higher one.")
+    return {}

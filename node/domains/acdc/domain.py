@@ -1,0 +1,89 @@
+"""AC/DC (arXiv 2604.14969) as a domain. Every command imports this, so heavy imports are late."""
+
+import sqlite3
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.console import RenderableType
+
+from acdc import records, settings
+from acdc.options import Options
+from acdc.reported import Merged, Reported, summarise
+from backends import Spec
+from common.errors import UserError
+from gossip import Blobs, RecordStore, Slot
+from node.domains.acdc import terminal
+from node.domains.interface import Demo, Domain, Evolver
+from node.domains.section import Section
+from node.progress import Progress
+from qd.search.resources import Resources
+
+
+class Inputs(NamedTuple):
+    """The founder's own models and tasks, in place of a preset's."""
+
+    base_model: str | None = None
+    seed_models: Sequence[str] = ()
+    tasks: Path | None = None
+
+
+class Acdc(Domain):
+    Settings = settings.Settings
+    kind = "an AC/DC"
+    evolves = "language models"
+    init_inputs = "models or tasks"
+    join_flags = "--evaluator, --judge, --embedder, --role, --gpus, --seed-copy and --sandbox"
+    demo = Demo(nodes=2, rounds=3, flags=("--evaluator=transformers",))
+
+    @classmethod
+    def preset(cls, name: str, options: Inputs | None = None) -> settings.Settings:
+        return settings.preset(name, *(options or Inputs()))
+
+    @classmethod
+    def founding_flags(cls, options: Inputs | None = None) -> list[str]:
+        base, seeds, _ = options or Inputs()
+        copies = [model for model in (base, *seeds) if model and Path(model).is_dir()]
+        flags = [word for model in copies for word in ("--seed-copy", model)]
+        return [*flags, "--evaluator", "transformers"]
+
+    def check_means(self, title: str, backend: Spec, *, polish: bool) -> None:
+        if polish:
+            raise UserError(f"{title} has no warriors to tune. Leave out --polish.")
+
+    def slots(self) -> Mapping[str, Slot]:
+        return records.slots(self.settings)
+
+    def evolve(self, resources: Resources) -> AbstractAsyncContextManager[Evolver | None]:
+        from acdc.coevolution.evolver import open_evolver
+
+        return open_evolver(self.settings, self.options or Options(), resources)
+
+    def summarise(self, store: RecordStore, cache: sqlite3.Connection) -> Merged:
+        return summarise(store, self.settings)
+
+    def render(self, merged: Merged) -> RenderableType:
+        return terminal.render(merged)
+
+    def section(
+        self,
+        store: RecordStore,
+        cache: sqlite3.Connection,
+        merged: Merged,
+        nodes: Mapping[str, Progress],
+        folders: Sequence[Path],
+    ) -> Section:
+        from node.domains.acdc.report import section
+
+        return section(self.settings, store, merged, nodes, folders)
+
+    async def export(
+        self, store: RecordStore, blobs: Blobs, to: Path, folders: Sequence[Path] = ()
+    ) -> list[Path]:
+        from acdc.evaluation.weights import Sources
+        from acdc.export import export
+
+        reported = Reported.of(store, self.settings)
+        sources = Sources(reported.offers, blobs, folders, (self.options or Options()).seed_copies)
+        return await export(reported, store.experiment, self.settings, sources, to)

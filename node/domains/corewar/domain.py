@@ -1,0 +1,105 @@
+"""What Core War adds to a MAP-Elites domain: battles, Redcode files and held-out warriors."""
+
+import hashlib
+import logging
+import sqlite3
+from collections.abc import Callable, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import ClassVar
+
+from common.errors import UserError
+from corewar import RedcodeError, Rules, assemble, duel, mars
+from corewar.assembler import Entry
+from corewar.files import read_set
+from corewar.generality import ROUNDS, generality
+from corewar.redqueen import export, settings
+from corewar.redqueen.problem import RedQueen
+from gossip import RecordStore
+from node.domains.corewar.report import with_battles
+from node.domains.interface import Demo
+from node.domains.search.domain import Generality, HeldOut, SearchDomain
+from node.domains.section import Section
+from qd import Archive
+from qd.search.payloads import Candidate
+
+logger = logging.getLogger(__name__)
+
+_MAX_WARNINGS = 3
+
+
+def _try_simulator() -> str:
+    rules = Rules()
+    if duel(assemble("jmp 0", rules), assemble("dat 0", rules), rules).wins != (1, 0):
+        raise RuntimeError("A test duel came out wrong")
+    return f"a duel ran, on Numba {version('numba')}"
+
+
+class CoreWar(SearchDomain):
+    Settings = settings.Settings
+    kind = "a Core War"
+    evolves = "Core War warriors"
+    self_tests: ClassVar[Mapping[str, Callable[[], str]]] = {"simulator": _try_simulator}
+    demo = Demo(calls=6)
+    styles = RedQueen.styles
+    suffix = ".red"
+    best_name = "champion"
+    meanings = (
+        "each node's own figures, against its own opponents",
+        "replayed here against the fixed panel",
+    )
+    problem: RedQueen
+
+    @classmethod
+    def preset(cls, name: str, options: None = None) -> settings.Settings:
+        return settings.preset(name)
+
+    def make_problem(self) -> RedQueen:
+        self.starting_opponents = len(self.settings.opponents)
+        return RedQueen(self.settings)
+
+    def warm_up(self) -> None:
+        mars.warm_up()
+
+    def extend_section(
+        self, section: Section, shown: Sequence[Candidate], cache: sqlite3.Connection
+    ) -> Section:
+        return with_battles(section, shown, self.problem, cache)
+
+    def best(self, store: RecordStore, verified: Archive[Candidate]) -> Candidate | None:
+        return export.best_dueller(self.problem, store, verified)
+
+    def file_text(self, candidate: Candidate) -> str:
+        return export.to_redcode(self.problem, candidate)
+
+    def prompt_bytes(self) -> int:
+        return len((self.settings.prompts.system + self.settings.prompts.mutate).encode())
+
+    def held_out(self, folder: Path) -> HeldOut:
+        problem = self.problem
+        try:
+            warriors, errors = read_set(folder, problem.rules, entry=Entry(2, ROUNDS, seat=1))
+        except RedcodeError as error:
+            raise UserError(f"--against {error}. Name a folder of warriors.") from None
+        for each in errors[:_MAX_WARNINGS]:
+            logger.warning("Left out %s", each)
+        if len(errors) > _MAX_WARNINGS:
+            logger.warning("Left out %d more.", len(errors) - _MAX_WARNINGS)
+
+        def measure(candidate: Candidate) -> Generality:
+            result = generality(problem.warrior(candidate), warriors, problem.rules)
+            return Generality(result.generality, result.beaten, result.score)
+
+        ids = sorted(each.id for each in warriors)
+        digest = hashlib.sha256("".join(ids).encode()).hexdigest()
+        seen = sum(each in problem.barred for each in ids)
+        return HeldOut(measure, digest, len(ids), len(errors), seen)
+
+    def departures(self) -> list[str]:
+        ours, usual = self.settings.model_dump(), settings.preset("dei").model_dump()
+        # --calls replaces the first two, and the seed only places warriors.
+        unused = ("calls", "genetic_calls", "seed")
+        changed = [key for key in usual if key not in unused and ours[key] != usual[key]]
+        return [f"The experiment differs from the dei preset in: {', '.join(changed)}."] * bool(
+            changed
+        )

@@ -1,0 +1,145 @@
+"""A whole domain from a `Problem`: evolution, `aggregate`, `export`, the report and `compare`."""
+
+import logging
+import sqlite3
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from anyio import to_thread
+from rich.console import RenderableType
+
+from backends import Spec
+from common.errors import UserError
+from common.text import printable_lines
+from gossip import Blobs, RecordStore, Slot
+from node.domains.interface import Domain, check_style
+from node.domains.search import terminal
+from node.domains.section import Section
+from node.progress import MAX_AMOUNT, Progress
+from node.report import grid
+from qd import Archive
+from qd.search import outbox
+from qd.search.loop import Search, open_search
+from qd.search.payloads import Candidate
+from qd.search.problem import Problem, Request
+from qd.search.resources import Resources
+from qd.search.verification import Merged, summarise, verify
+
+logger = logging.getLogger(__name__)
+
+
+class Generality(NamedTuple):
+    """How one candidate does on a held-out set."""
+
+    generality: float = 0.0
+    beaten: float = 0.0
+    score: float = 0.0
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    measure: Callable[[Candidate], Generality]
+    digest: str
+    size: int
+    left_out: int = 0  # files that can't be used
+    seen: int = 0  # those that the experiment also holds
+
+
+class SearchDomain(Domain):
+    styles = Problem.styles
+    suffix = ".txt"  # of exported files
+    best_name = "best"
+    # Of the reported and the verified score.
+    meanings = ("each node's own figures", "replayed here")
+    starting_opponents = 0
+
+    def __init__(self, settings: Any, options: Any = None) -> None:
+        super().__init__(settings, options)
+        self.problem = self.make_problem()
+        lowest, highest = (self.problem.grid.size * each for each in self.problem.fitness_range)
+        self.score_range = min(0, lowest), max(MAX_AMOUNT, highest)
+
+    @abstractmethod
+    def make_problem(self) -> Problem: ...
+
+    def check_means(self, title: str, backend: Spec, *, polish: bool) -> None:
+        check_style(backend, self.styles)
+
+    def slots(self) -> Mapping[str, Slot]:
+        return outbox.slots(self.problem)
+
+    @asynccontextmanager
+    async def evolve(self, resources: Resources) -> AsyncIterator[Search | None]:
+        if resources.backend.kind == "none":
+            yield None
+            return
+        async with open_search(self.problem, [resources.backend], resources) as search:
+            await to_thread.run_sync(self.warm_up, abandon_on_cancel=True)
+            yield search
+
+    def summarise(self, store: RecordStore, cache: sqlite3.Connection) -> Merged:
+        return summarise(store, self.problem, cache)
+
+    def render(self, merged: Merged) -> RenderableType:
+        return terminal.render(merged, self.meanings)
+
+    def section(
+        self,
+        store: RecordStore,
+        cache: sqlite3.Connection,
+        merged: Merged,
+        nodes: Mapping[str, Progress],
+        folders: Sequence[Path],
+    ) -> Section:
+        return self.extend_section(
+            *grid.section(self.problem, store, merged, nodes, folders), cache
+        )
+
+    def extend_section(
+        self, section: Section, shown: Sequence[Candidate], cache: sqlite3.Connection
+    ) -> Section:
+        return section
+
+    async def export(
+        self, store: RecordStore, blobs: Blobs, to: Path, folders: Sequence[Path] = ()
+    ) -> list[Path]:
+        with closing(sqlite3.connect(":memory:")) as cache:
+            elites = Archive(verify(store, self.problem, cache).elites.values())
+        best = self.best(store, elites)
+        named = {self.best_name: best} if best else {}
+        for elite in elites:
+            coordinates = self.problem.grid.coordinates(elite.cell)
+            named["-".join(["cell", *map(str, coordinates)])] = elite.solution
+        files = {to / f"{name}{self.suffix}": candidate for name, candidate in named.items()}
+        for file, candidate in files.items():
+            file.write_text(self.file_text(candidate), encoding="utf-8")
+        cells = f"cell{'-*' * len(self.problem.axes)}{self.suffix}"
+        if others := sorted(each.name for each in to.glob(cells) if each not in files):  # noqa: ASYNC240
+            logger.warning(
+                "%s also holds cells of an earlier export, which are left as they are: %s",
+                *(to, ", ".join(others)),
+            )
+        return list(files)
+
+    def best(self, store: RecordStore, verified: Archive[Candidate]) -> Candidate | None:
+        return verified.best().solution if verified else None
+
+    def file_text(self, candidate: Candidate) -> str:
+        return printable_lines(self.problem.describe(candidate).text) + "\n"
+
+    def prompt_bytes(self) -> int:
+        """Of a usual prompt without its parent, for `compare`'s estimate."""
+        prompt = self.problem.prompt(Request(seed=0))
+        return len("".join([prompt.system, *(each.text for each in prompt.messages)]).encode())
+
+    def held_out(self, folder: Path) -> HeldOut:
+        """The set that `compare --against` names."""
+        raise UserError(f"This is {self.kind} experiment, which has no use for --against.")
+
+    def departures(self) -> list[str]:
+        """How the experiment differs from that of the DEI paper."""
+        return [f"The experiment evolves {self.evolves}, and the paper's Core War warriors."]

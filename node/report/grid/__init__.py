@@ -1,0 +1,82 @@
+"""The section of every MAP-Elites domain: grids, curves, and each cell's candidate."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from common.errors import UserError
+from gossip import RecordStore
+from node.domains.section import Page, Section
+from node.progress import Progress
+from node.report.grid import credit, grids
+from node.report.grid.catalogue import Catalogue
+from node.report.grid.curves import curve
+from node.report.grid.published import Published
+from node.storage.folder import read_folder
+from qd.search.payloads import Candidate
+from qd.search.pedigree import Pedigree
+from qd.search.problem import Problem
+from qd.search.verification import Merged
+
+PAGE = Page("report/grid/section.html", (), ())
+MAX_FEATURED = 11  # nodes whose candidates and curves the page holds; of the others, only fitnesses
+
+
+def section(
+    problem: Problem,
+    store: RecordStore,
+    summary: Merged,
+    nodes: Mapping[str, Progress],
+    folders: Sequence[Path],
+) -> tuple[Section, list[Candidate]]:
+    """Also returns the candidates in the page's cells, the most prominent first."""
+    published, cells = Published(store, summary, problem.grid), problem.grid.size
+    authors = sorted(
+        {*published.snapshots, *published.claims}, key=lambda id_: (-nodes[id_].calls, id_)
+    )
+    featured = {
+        author: grids.of_node(published, author, cells) for author in authors[:MAX_FEATURED]
+    }
+    merged = grids.merged(published, cells)
+    catalogue = _catalogue(published, problem, folders, merged, [*featured.values()])
+    shown = map(catalogue.candidates.get, grids.ids(merged, *featured.values()))
+    claimed = {author: (each, nodes[author].calls) for author, each in published.claims.items()}
+    openers = credit.openers(published)
+    data = {
+        "merged": merged,
+        "featured": featured,
+        "others": {
+            author: grids.fitnesses(grids.of_node(published, author, cells))
+            for author in authors[MAX_FEATURED:]
+        },
+        "openers": {cell: opener._asdict() for cell, opener in openers.items()},
+        f"{problem.noun}s": catalogue.entries,
+        "curve": curve(claimed.values(), cells),
+        "curves": {each: curve([claimed[each]], cells) for each in featured if each in claimed},
+    }
+    board = credit.board(published, openers, problem.noun)
+    refuted = credit.refutations(summary.refuted, problem.noun)
+    return Section(PAGE, data, board, credit.arrivals(published), refuted), [*filter(None, shown)]
+
+
+def _catalogue(
+    published: Published,
+    problem: Problem,
+    folders: Sequence[Path],
+    merged: grids.Grids,
+    featured: Sequence[grids.Grids],
+) -> Catalogue:
+    """Where room runs out, the merged grids and their ancestry come before the nodes' own."""
+    with ExitStack() as stack:
+        databases = []
+        for folder in folders:
+            with suppress(UserError):  # it was readable when the view opened, and is only an extra
+                databases.append(stack.enter_context(read_folder(folder))[1])
+        catalogue = Catalogue(problem, Pedigree(problem, published.candidates(), databases))
+        elites, own = grids.ids(merged), grids.ids(*featured)
+        catalogue.add(elites, always=True)
+        catalogue.add(elites, generations=8)
+        catalogue.add(own)
+        catalogue.add([*elites, *own], generations=math.inf)
+    return catalogue

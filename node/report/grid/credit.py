@@ -1,0 +1,74 @@
+"""What the Network section shows of a search: the board, the arrivals and the refuted claims."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from node.domains.section import Arrivals, Board, Credit, Refutation
+from node.report.grid.published import Published
+from qd.search.verification import Holder, Refuted
+
+_NOTE = (
+    "A node opened a cell of the verified grid if it claimed it before it had heard of any other "
+    "claim there; of several, the one that took fewest calls. A replay proves a {noun}'s score. "
+    "Who came first, and which model wrote it, is the nodes' own word."
+)
+
+
+class Opener(NamedTuple):
+    author: str
+    model: str
+    calls: int
+
+
+def openers(published: Published) -> dict[int, Opener]:
+    """By cell. Nodes share no clock, so "first" means unaware of any other, then fewest calls."""
+    firsts = sorted(
+        (not claim.opened, claim.steps[0].calls, author, cell, claim.first_model)
+        for author, claims in published.claims.items()
+        for cell, claim in claims.items()
+        if claim.steps
+    )
+    return {cell: Opener(author, model, calls) for _, calls, author, cell, model in firsts[::-1]}
+
+
+def board(published: Published, opened: dict[int, Opener], noun: str) -> Board:
+    columns = {
+        "Opened": Counter((each.author, each.model) for each in opened.values()),
+        "Holds, reported": _holders(published.reported),
+        "Holds, verified": _holders(published.verified),
+    }
+    rows = [
+        Credit(author, model, [column[author, model] for column in columns.values()])
+        for author, model in sorted(set().union(*columns.values()))
+    ]
+    return Board(list(columns), rows, _NOTE.format(noun=noun))
+
+
+def _holders(cells: dict[int, Holder]) -> Counter[tuple[str, str]]:
+    return Counter((each.author, each.model) for each in cells.values())
+
+
+def arrivals(published: Published) -> list[Arrivals]:
+    return [
+        Arrivals(each.author, receiver, each.received, each.novel)
+        for receiver, snapshot in published.snapshots.items()
+        for each in snapshot.arrivals
+    ]
+
+
+def refutations(refuted: Sequence[Refuted], noun: str) -> list[Refutation]:
+    def score(cell: tuple[int, ...], fitness: float) -> str:
+        where = "row {}, column {}".format(*cell) if len(cell) == 2 else f"cell {list(cell)}"
+        return f"{fitness!r} in {where}"  # in full, as a claim may be wrong by one bit
+
+    return [
+        Refutation(
+            author=each.author,
+            by=None,
+            subject=f"{noun} {each.id[:8]}",
+            claimed=score(each.cell, each.claimed),
+            found=score(each.replayed.cell, each.replayed.fitness),
+        )
+        for each in refuted
+    ]

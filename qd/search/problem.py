@@ -1,0 +1,124 @@
+"""What the search needs to know of a domain."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from backends import Prompt
+from qd import Elite, Grid
+from qd.search.payloads import Candidate
+
+# The code of the champions that a node meets in a round.
+Pool = tuple[bytes, ...]
+
+
+class Score(NamedTuple):
+    fitness: float
+    measures: tuple[float, ...]  # one for each axis of the grid
+    feedback: str = ""  # kept with an elite, for the prompts of its children
+
+
+class Scored(NamedTuple):
+    candidate: Candidate
+    score: Score
+
+
+class Request(NamedTuple):
+    """What an operator is given. Without a parent, it starts from scratch."""
+
+    seed: int
+    parent: Elite[Scored] | None = None
+    elites: tuple[Elite[Scored], ...] = ()
+    pool: Pool = ()
+
+
+class Child(NamedTuple):
+    code: bytes
+    parents: Sequence[str] = ()  # by id: the one varied, then any that lent code
+    source: str = ""
+
+
+class Description(NamedTuple):
+    text: str
+    name: str = ""
+    is_source: bool = False  # whether `text` is the author's own, and not a listing of the code
+    length: int | None = None  # in the domain's own unit
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How the search runs. Every node of a network has the same."""
+
+    calls: int = 62  # in a round of a node with an LLM
+    genetic_calls: int = 12  # in a round of any other node
+    new_share: float = 0.1  # the fraction of calls that start from scratch
+    pool_size: int = 20
+    champion_ring: int = 20  # how many of a node's champions stay published
+
+
+class Problem(ABC):
+    """A candidate is its `code`: canonical bytes, whose hash is its id.
+
+    Methods run in worker threads, and must give the same result on every node.
+    """
+
+    name: str  # of the domain, and the prefix of its tables
+    grid: Grid
+    axes: Sequence[str]
+    noun = "candidate"
+    settings = Settings()
+    styles: Sequence[str] = ("plain",)  # of `breed`; the first is the default
+    barred: Collection[str] = ()  # the ids that never enter a pool
+    # A peer's record that passes these bounds is dropped.
+    fitness_range: tuple[float, float] = (-math.inf, math.inf)
+    max_code_bytes = 65_536
+    max_source_bytes = 65_536
+
+    @abstractmethod
+    def read(self, text: str) -> bytes:
+        """The code that an LLM's text stands for. Raises ValueError with the cause."""
+
+    @abstractmethod
+    def check(self, code: bytes) -> None:
+        """Raises ValueError for a peer's code that the other methods can't take. Be quick."""
+
+    @abstractmethod
+    def score(self, candidate: Candidate, pool: Pool | None) -> Score:
+        """Against a node's `pool`, or with None the fixed score that anyone can replay."""
+
+    @abstractmethod
+    def describe(self, candidate: Candidate) -> Description:
+        """Text that is known to stand for the code, whatever source a peer sent with it."""
+
+    @abstractmethod
+    def prompt(self, request: Request) -> Prompt:
+        """Asks an LLM for a candidate."""
+
+    @abstractmethod
+    def breed(self, style: str, request: Request) -> Child:
+        """Makes a candidate without an LLM."""
+
+    def polish(self, request: Request) -> Child:
+        """Tunes the request's parent."""
+        return self.breed(self.styles[0], request)
+
+    def repair(self, prompt: Prompt, text: str, error: str) -> Prompt | None:
+        """Sends an error of `read` back to the LLM. None gives up on that reply."""
+        return None
+
+    def agree(self, claimed: float, replayed: float) -> bool:
+        """Whether an honest node could have found the one fitness where we find the other."""
+        return claimed == replayed
+
+    def place(self, candidate: Candidate, pool: Pool | None) -> Elite[Scored]:
+        score = self.score(candidate, pool)
+        cell = self.grid.cell(score.measures)
+        return Elite(cell, score.fitness, candidate.id, Scored(candidate, score))
+
+    def admit(self, candidate: Candidate) -> None:
+        """Raises ValueError for a stranger's candidate that is out of bounds."""
+        if len(candidate.source.encode()) > self.max_source_bytes:
+            raise ValueError(f"the source is over {self.max_source_bytes} bytes")
+        self.check(candidate.code)
