@@ -156,9 +156,9 @@ def summarise(store: RecordStore, settings: Settings) -> Merged:
         return Bred(*standing(model), origin.author, origin.generation, *descent)
 
     def shared(key: str, task: Task) -> SharedTask:
-        origin = task.provenance.adaptation, task.provenance.parent
-        use = rates.get(key), holders.get(key), used_by[key]
-        return SharedTask(key, reported.task_authors[key], task.name, task.check, *origin, *use)
+        origin = task.provenance
+        about = reported.task_authors[key], task.name, task.check, origin.adaptation, origin.parent
+        return SharedTask(key, *about, rates.get(key), holders.get(key), used_by[key])
 
     return Merged(
         reported=Figures(*skills.standing(table, len(reported.tasks))),

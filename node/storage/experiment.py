@@ -43,7 +43,8 @@ class Schema(BaseModel):
 @cache
 def _schema_with(domains: tuple[str, ...]) -> type[Schema]:
     tables: Any = {name: (DOMAINS[name].load().Settings | None, None) for name in domains}
-    return create_model("Schema", __base__=Schema, domain=(Literal[domains], ...), **tables)
+    tables["domain"] = Literal[domains], ...
+    return create_model("Schema", __base__=Schema, **tables)
 
 
 def full_schema() -> type[Schema]:

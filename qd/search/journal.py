@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from gossip import pack, unpack
+from gossip import pack
+from gossip.payload import Payload
 from qd import Elite
 from qd.search.payloads import MAX_ARRIVAL_AUTHORS, PANEL, Arrivals, Candidate, Champion, PanelClaim
 from qd.search.problem import Pool, Problem, Score, Scored
@@ -85,6 +86,12 @@ class RoundState(BaseModel):
             )
 
 
+class _Note(Payload):
+    """What an elite's row holds beside the keys of its candidate."""
+
+    feedback: str = ""
+
+
 class Found(NamedTuple):
     candidate: Candidate
     round: int | None = None  # its author's, from 0; only a journal tells
@@ -113,7 +120,7 @@ class Journal:
 
     def elites(self) -> Iterator[Elite[Scored]]:
         for cell, fitness, elite_id, packed, *measures in self._run("SELECT * FROM @_elites"):
-            score = Score(fitness, tuple(measures), unpack(packed).get("feedback", ""))
+            score = Score(fitness, tuple(measures), _Note.decode(packed).feedback)
             yield Elite(cell, fitness, elite_id, Scored(Candidate.decode(packed), score))
 
     def waiting(self) -> list[tuple[int, Attempt]]:
