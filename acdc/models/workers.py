@@ -6,17 +6,14 @@ from typing import TypeVar, TypeVarTuple, cast
 
 import anyio
 import psutil
-from anyio.abc import Process
-from anyio.streams.buffered import BufferedByteReceiveStream
 
 from acdc.models.errors import ModelError
-from acdc.models.worker_messages import LENGTH_BYTES, read_answer, write_call
-from backends.child import kill, start_python
+from acdc.models.worker_calls import read_answer, write_call
+from backends.worker import Link, WorkerDiedError
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
-_COMMAND = "from acdc.models.worker_process import serve; serve()"
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
@@ -31,15 +28,15 @@ class Worker:
             "CUDA_VISIBLE_DEVICES": gpu or "",
             **dict.fromkeys(_THREAD_SETTINGS, str(threads)),
         }
-        self._process: Process | None = None
+        self._link: Link | None = None
         self._is_busy = False
 
     @property
     def cpu_seconds(self) -> int:
         """Of its process, during a call. At other times 0, as a driver's threads may tick on."""
         with suppress(psutil.Error):
-            if self._process and self._is_busy:
-                return int(sum(psutil.Process(self._process.pid).cpu_times()[:2]))
+            if self._link and self._is_busy:
+                return int(sum(psutil.Process(self._link.process.pid).cpu_times()[:2]))
         return 0
 
     async def call(
@@ -48,8 +45,11 @@ class Worker:
         """Run an annotated, module-level function. Cancelling kills the process at once."""
         self._is_busy = True
         try:
-            answer = await self._exchange(write_call(function, arguments))
-        except (anyio.IncompleteRead, anyio.BrokenResourceError):
+            if self._link is None or self._link.process.returncode is not None:
+                await self.stop()
+                self._link = await Link.start("acdc.models.worker_calls", self.environment)
+            answer = await self._link.request(**write_call(function, arguments))
+        except WorkerDiedError:
             await self.stop()
             raise ModelError(
                 "A worker process died, most likely for lack of memory. Use fewer --workers."
@@ -62,19 +62,9 @@ class Worker:
         return cast(Result, read_answer(function, answer))
 
     async def stop(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            await kill(process)
-
-    async def _exchange(self, call: bytes) -> bytes:
-        if self._process is None or self._process.returncode is not None:
-            await self.stop()
-            self._process = await start_python(["-c", _COMMAND], self.environment)
-        assert self._process.stdin and self._process.stdout
-        await self._process.stdin.send(call)
-        results = BufferedByteReceiveStream(self._process.stdout)
-        length = int.from_bytes(await results.receive_exactly(LENGTH_BYTES), "little")
-        return await results.receive_exactly(length)
+        link, self._link = self._link, None
+        if link:
+            await link.kill()
 
 
 class Workers:

@@ -1,26 +1,20 @@
 """The process that holds a local model, so that the node can always stop it at once.
 
-It speaks JSON, an object a line. The first line in is the job; each later one is a request with
-an `id`, or a `cancel`. Lines out are a `log`, an `error` or an answer with its `id`. The process
-ends when its input does, which happens however the node dies.
+The first request on its channel is the job. The later ones are prompts, or texts to embed.
 """
 
 import ctypes
-import json
 import logging
-import os
-import queue
-import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from backends.child import take_pipes
 from backends.errors import BackendError
 from backends.interface import Message, Prompt
 from backends.local import auto, memory
 from backends.spec import Spec
+from backends.worker import Channel
 
 if TYPE_CHECKING:
     from backends.local.engine import Engine
@@ -32,49 +26,11 @@ logger = logging.getLogger("backends.local.worker")
 _GATHERING_SECONDS = 0.1
 
 
-class Channel(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
-        self.cancelled: set[int] = set()
-        self._requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        self._input, self._output = take_pipes()
-        threading.Thread(target=self._listen, daemon=True).start()
-
-    def write(self, **message: object) -> None:
-        self._output.write(f"{json.dumps(message)}\n".encode())
-        self._output.flush()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.write(log=record.getMessage())
-
-    def take(self) -> dict[str, Any]:
-        return self._requests.get()
-
-    def take_batch(self) -> list[dict[str, Any]]:
-        batch = [self.take()]
-        time.sleep(_GATHERING_SECONDS)
-        return batch + [self.take() for _ in range(self._requests.qsize())]
-
-    def _listen(self) -> None:
-        try:
-            for line in self._input:
-                try:
-                    request = json.loads(line)
-                except ValueError:  # blank, or cut short by a cancellation
-                    continue
-                if "cancel" in request:
-                    self.cancelled.add(request["cancel"])
-                else:
-                    self._requests.put(request)
-        finally:
-            os._exit(0)
-
-
 def main() -> None:
     channel = Channel()
     logging.getLogger("backends").addHandler(channel)
     logging.getLogger("backends").setLevel(logging.INFO)
-    job = channel.take()
+    job = channel.requests.get()
     spec = Spec(**job["spec"])
     memory.cap = spec.max_memory
     try:
@@ -134,7 +90,10 @@ def _serve_prompts(channel: Channel, spec: Spec, weights: "Weights", ready: dict
     engine.thinking = spec.reasoning != "none" if spec.reasoning else None
     channel.write(**ready)
     while True:
-        _answer_batch(channel, engine, channel.take_batch())
+        batch = [channel.requests.get()]
+        time.sleep(_GATHERING_SECONDS)
+        batch += [channel.requests.get() for _ in range(channel.requests.qsize())]
+        _answer_batch(channel, engine, batch)
 
 
 def _answer_batch(channel: Channel, engine: "Engine", batch: list[dict[str, Any]]) -> None:
@@ -157,7 +116,7 @@ def _serve_embeddings(
     encoder = SentenceEncoder(weights.fetch(), spec.device)
     channel.write(**ready)
     while True:
-        request = channel.take()
+        request = channel.requests.get()
         channel.write(id=request["id"], vectors=encoder.encode(request["texts"]).tolist())
 
 

@@ -1,7 +1,7 @@
-"""Calls and their outcomes on a worker's pipes: JSON, typed by the function's annotations."""
+"""Calls of functions in a worker, which runs this module. Their annotations type the JSON."""
 
+import gc
 import inspect
-import json
 import traceback
 from collections.abc import Callable
 from importlib import import_module
@@ -10,44 +10,46 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter
 
 from acdc.models.errors import ModelError, UnavailableError
+from backends.worker import Channel
 from operators.tensors.errors import CheckpointError, MergeError
 
-LENGTH_BYTES = 8
 _RAISED_AGAIN = (ModelError, UnavailableError, CheckpointError, MergeError, RuntimeError)
 
 Function = Callable[..., Any]
 
 
-def write_call(function: Function, arguments: tuple[object, ...]) -> bytes:
-    adapters = _parameter_adapters(function)
-    values = [
-        adapter.dump_json(value).decode()
-        for adapter, value in zip(adapters, arguments, strict=False)
-    ]
-    return _frame([function.__module__, function.__name__, values])
+def write_call(function: Function, arguments: tuple[object, ...]) -> dict[str, object]:
+    pairs = zip(_parameter_adapters(function), arguments, strict=False)
+    values = [adapter.dump_json(value).decode() for adapter, value in pairs]
+    return {"module": function.__module__, "name": function.__name__, "values": values}
 
 
-def answer(call: bytes) -> bytes:
-    """Make the call, in the worker."""
-    try:
-        module, name, values = json.loads(call)
-        function = getattr(import_module(module), name)
-        adapters = _parameter_adapters(function)
-        result = function(*map(TypeAdapter.validate_json, adapters, values))
-        return _frame({"result": _adapter(function, "return").dump_json(result).decode()})
-    except Exception as error:  # noqa: BLE001 (the supervisor: the node raises it again)
-        return _frame(_describe(error))
-
-
-def read_answer(function: Function, data: bytes) -> Any:
+def read_answer(function: Function, answer: dict[str, Any]) -> Any:
     """The call's result. Raises what the call raised."""
-    match json.loads(data):
+    match answer:
         case {"result": result}:
             return _adapter(function, "return").validate_json(result)
         case {"os_error": arguments}:
             raise OSError(*arguments)
         case failure:
             raise _RAISED_AGAIN[failure["kind"]](failure["message"])
+
+
+def serve() -> None:
+    gc.set_threshold(50_000)  # at the default, collections slow the import of transformers
+    channel = Channel()
+    while True:
+        call = channel.requests.get()
+        channel.write(id=call.pop("id"), **_answer(**call))
+
+
+def _answer(module: str, name: str, values: list[str]) -> dict[str, object]:
+    try:
+        function = getattr(import_module(module), name)
+        result = function(*map(TypeAdapter.validate_json, _parameter_adapters(function), values))
+        return {"result": _adapter(function, "return").dump_json(result).decode()}
+    except Exception as error:  # noqa: BLE001 (the supervisor: the node raises it again)
+        return _describe(error)
 
 
 def _describe(error: Exception) -> dict[str, object]:
@@ -72,6 +74,5 @@ def _adapter(function: Function, name: str) -> TypeAdapter[Any]:
     return TypeAdapter(get_type_hints(function).get(name, Any))
 
 
-def _frame(message: object) -> bytes:
-    data = json.dumps(message).encode()
-    return len(data).to_bytes(LENGTH_BYTES, "little") + data
+if __name__ == "__main__":
+    serve()
