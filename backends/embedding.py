@@ -12,7 +12,7 @@ from backends.errors import BackendError
 from backends.interface import Embedder, Usage
 from backends.ledger import Ledger
 from backends.local.process import open_worker
-from backends.opening import make_caller, open_openai
+from backends.opening import make_caller, open_dialect, openai_dialect
 from backends.spec import Spec
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ async def open_embedder(spec: Spec, ledger: Ledger) -> AsyncIterator[Embedder]:
     elif spec.kind in ("openai", "vllm") and (url := server_url(spec)):
         endpoint = find_endpoint(spec, url)
         caller = await make_caller(spec, ledger, spec.concurrency or 4)
-        async with open_openai(spec, endpoint) as dialect:
+        async with open_dialect(openai_dialect, spec, endpoint) as dialect:
             yield _MeteredEmbedder(spec.label, dialect.embed, caller)
     else:
         raise BackendError(

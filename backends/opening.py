@@ -3,7 +3,7 @@
 import logging
 import shlex
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 import anyio
@@ -21,7 +21,6 @@ from backends.spec import Spec
 from backends.vllm import WatchedModel, run_vllm
 
 if TYPE_CHECKING:
-    from backends.api.anthropic import AnthropicDialect
     from backends.api.openai import OpenAIDialect
 
 logger = logging.getLogger(__name__)
@@ -81,35 +80,29 @@ async def make_caller(spec: Spec, ledger: Ledger, concurrency: int) -> Caller:
 
 @asynccontextmanager
 async def open_served(spec: Spec, endpoint: Endpoint) -> AsyncIterator[Model]:
-    open_dialect = _open_anthropic if spec.kind == "anthropic" else open_openai
-    async with open_dialect(spec, endpoint) as dialect:
+    make = _anthropic_dialect if spec.kind == "anthropic" else openai_dialect
+    async with open_dialect(make, spec, endpoint) as dialect:
         yield NegotiatedModel(spec.label, dialect)
 
 
-def open_openai(spec: Spec, endpoint: Endpoint) -> AbstractAsyncContextManager["OpenAIDialect"]:
-    def connect() -> "OpenAIDialect":
-        from backends.api.openai import OpenAIDialect
+def openai_dialect(spec: Spec, endpoint: Endpoint) -> "OpenAIDialect":
+    from backends.api.openai import OpenAIDialect
 
-        return OpenAIDialect(spec, endpoint)
-
-    return _connected(connect)
+    return OpenAIDialect(spec, endpoint)
 
 
-def _open_anthropic(
-    spec: Spec, endpoint: Endpoint
-) -> AbstractAsyncContextManager["AnthropicDialect"]:
-    def connect() -> "AnthropicDialect":
-        from backends.api.anthropic import AnthropicDialect
+def _anthropic_dialect(spec: Spec, endpoint: Endpoint) -> Dialect:
+    from backends.api.anthropic import AnthropicDialect
 
-        return AnthropicDialect(spec, endpoint)
-
-    return _connected(connect)
+    return AnthropicDialect(spec, endpoint)
 
 
 @asynccontextmanager
-async def _connected(connect: Callable[[], D]) -> AsyncIterator[D]:
+async def open_dialect(
+    make: Callable[[Spec, Endpoint], D], spec: Spec, endpoint: Endpoint
+) -> AsyncIterator[D]:
     # Importing an SDK takes seconds, which the event loop cannot spare.
-    dialect = await anyio.to_thread.run_sync(connect, abandon_on_cancel=True)
+    dialect = await anyio.to_thread.run_sync(make, spec, endpoint, abandon_on_cancel=True)
     try:
         yield dialect
     finally:

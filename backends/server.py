@@ -7,8 +7,8 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -26,15 +26,16 @@ _RESTART_WINDOW_SECONDS = 600.0
 
 
 class Server:
-    def __init__(
-        self, name: str, command: Callable[[int], Sequence[str]], env: Mapping[str, str]
-    ) -> None:
+    """`command` is given a `--host` and `--port` on loopback, and must answer `/health` there."""
+
+    def __init__(self, name: str, command: Sequence[str], env: Mapping[str, str], key: str) -> None:
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self._port: int = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self._port}"
+        self.key = key  # that its clients must send
         self._name = name
-        self._command = command(self._port)
+        self._command = [*command, "--host", "127.0.0.1", "--port", str(self._port)]
         self._env = env
         self._guardian: Process | None = None
         self._is_ready = False
@@ -106,16 +107,3 @@ class Server:
                 await stream.send(b"GET /health HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")
                 return (await stream.receive()).split()[1:2] == [b"200"]
         return False
-
-
-@asynccontextmanager
-async def run_server(
-    name: str, command: Callable[[int], Sequence[str]], env: Mapping[str, str]
-) -> AsyncIterator[Server]:
-    """Run `command(port)`, which must listen on that loopback port and answer `/health`."""
-    server = Server(name, command, env)
-    try:
-        await server.ensure_running()
-        yield server
-    finally:
-        await server.stop()

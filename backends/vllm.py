@@ -5,15 +5,15 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from backends.child import child_environment
 from backends.errors import BackendError
 from backends.interface import Completion, Model, Prompt
-from backends.server import run_server
+from backends.server import Server
 
 logger = logging.getLogger(__name__)
 
@@ -21,16 +21,9 @@ PROGRAM_VARIABLE = "ACDC_NODE_VLLM"
 
 
 @dataclass(frozen=True)
-class VllmServer:
-    url: str
-    key: str = field(repr=False)  # made for this run; vLLM asks for it under /v1
-    ensure_running: Callable[[], Awaitable[None]]
-
-
-@dataclass(frozen=True)
 class WatchedModel:
     model: Model
-    server: VllmServer
+    server: Server
 
     async def send(self, prompt: Prompt) -> Completion:
         await self.server.ensure_running()
@@ -57,10 +50,10 @@ async def run_vllm(
     program: str | None = None,
     arguments: Sequence[str] = (),
     env: Mapping[str, str] | None = None,
-) -> AsyncIterator[VllmServer]:
+) -> AsyncIterator[Server]:
     """Serve `model` on loopback. `env` is added to the node's own environment."""
     path = find_vllm(program)
-    key = secrets.token_hex(16)
+    key = secrets.token_hex(16)  # vLLM asks for it under /v1
     environment = child_environment()
     for name in ("VIRTUAL_ENV", "PYTHONPATH", "PYTHONHOME"):
         environment.pop(name, None)
@@ -71,10 +64,10 @@ async def run_vllm(
         "VLLM_NO_USAGE_STATS": "1",
         **(env or {}),
     }
-
-    def command(port: int) -> list[str]:
-        return [str(path), "serve", model, *arguments, "--host", "127.0.0.1", "--port", str(port)]
-
     logger.info("Starting vLLM, which can take minutes.")
-    async with run_server("vLLM", command, environment) as server:
-        yield VllmServer(server.url, key, server.ensure_running)
+    server = Server("vLLM", [str(path), "serve", model, *arguments], environment, key)
+    try:
+        await server.ensure_running()
+        yield server
+    finally:
+        await server.stop()

@@ -1,7 +1,6 @@
 """A node's Ed25519 key, and the libp2p peer id that contains its public half."""
 
 import os
-import tempfile
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -10,6 +9,7 @@ import base58
 from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey, VerifyKey
 
+from common.files import write_atomically
 from gossip.errors import NetworkError
 
 KEY_BYTES = 32
@@ -60,7 +60,7 @@ class Identity:
     @classmethod
     def load_or_create(cls, path: Path) -> Self:
         if not path.exists():
-            _write_secret(path, os.urandom(KEY_BYTES).hex() + "\n")
+            write_atomically(path, os.urandom(KEY_BYTES).hex() + "\n", mode=0o600)
         try:
             return cls(bytes.fromhex(path.read_text("ascii")))
         except ValueError:
@@ -71,15 +71,6 @@ class Identity:
 
     def sign(self, message: bytes) -> bytes:
         return self._key.sign(message).signature
-
-
-def _write_secret(path: Path, text: str) -> None:
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")  # mode 0600
-    with os.fdopen(descriptor, "w", encoding="ascii") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(descriptor)
-    Path(draft).replace(path)
 
 
 def short_id(author: str) -> str:

@@ -59,30 +59,3 @@ with _stand_in_for_fastecdsa():
 # It reports a peer's every departure as an error. LIBP2P_DEBUG adds a handler that shows them.
 logging.getLogger("libp2p").addHandler(logging.NullHandler())
 logging.getLogger("libp2p").propagate = False
-
-__all__ = [
-    "ID",
-    "PUBSUB_SIGNING_PREFIX",
-    "BaseLibp2pError",
-    "DecodeError",
-    "GossipSub",
-    "IMultiselectCommunicator",
-    "IRawConnection",
-    "ISecureConn",
-    "Identify",
-    "Multiselect",
-    "MultiselectClient",
-    "Noise",
-    "PeerIDMismatchesPubkey",
-    "RawConnection",
-    "RpcQueue",
-    "TProtocol",
-    "circuit_pb2",
-    "ed25519_key_pair",
-    "encode_varint_prefixed",
-    "new_protected_conn",
-    "rpc_pb2",
-    "signature_validator",
-    "x25519_key_pair",
-    "yamux",
-]
