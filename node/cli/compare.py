@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console, RenderableType
@@ -13,6 +13,9 @@ from common.errors import UserError
 from node.cli import arguments
 from node.cli.arguments import option
 from node.cli.running import run
+
+if TYPE_CHECKING:
+    from node.compare.budget import Estimate
 
 logger = logging.getLogger(__name__)
 
@@ -62,13 +65,11 @@ def compare(
     wandb: arguments.Wandb = False,
 ) -> None:
     """Compare lone nodes, homogeneous networks and a diverse one, at equal numbers of calls."""
-    from node.compare.comparison import carry_out, describe_plan, estimate
-    from node.compare.cost import find_prices
-    from node.compare.folder import hold_folder, settle_plan
+    from node.compare.budget import estimate
+    from node.compare.folder import settle_plan
+    from node.compare.formats import estimate_json, results_json
     from node.compare.plan import read_kinds
-    from node.compare.tables import flat_tables
     from node.compare.terminal import render_estimate, render_results
-    from node.run.tracking import track
 
     plan = settle_plan(
         folder,
@@ -81,54 +82,47 @@ def compare(
         max_cost=max_cost,
         against=against,
     )
-    held_out = plan.domain.held_out(plan.against) if plan.against else None
-    prices = find_prices(plan)
-    outlook = estimate(plan, prices, held_out)
+    outlook = estimate(plan)
     if dry_run:
-        _print(outlook, render_estimate(outlook), as_json=as_json)
+        _print(estimate_json(outlook) if as_json else render_estimate(outlook))
         return
-    _agree_to_pay(outlook, folder)
+    _agree_to_pay(outlook)
 
     async def command() -> None:
-        from node.compare.output import RESULTS, write_results  # matplotlib is slow to import
+        from node.compare.comparison import RESULTS, run_comparison  # matplotlib is slow to import
 
-        with hold_folder(plan), track(wandb, "compare", describe_plan(plan), folder) as tracker:
-            results = await carry_out(plan, prices, held_out, tracker)
-            write_results(results, folder / RESULTS)
-            for name, (columns, rows) in flat_tables(results).items():
-                tracker.table(name, columns, rows)
-        _print(results, render_results(results), as_json=as_json)
+        results = await run_comparison(plan, wandb=wandb)
+        _print(results_json(results) if as_json else render_results(results))
         logger.info("The JSON, CSV files and plots are in %s.", folder / RESULTS)
 
     run(command)
 
 
-def _agree_to_pay(outlook: dict[str, Any], folder: Path) -> None:
+def _agree_to_pay(estimate: "Estimate") -> None:
     from node.compare.terminal import dollars
 
-    estimate, cap = outlook["estimate"], outlook["max_cost"]
-    if not estimate["runs"]:
+    total, cap = estimate.total, estimate.plan.max_cost
+    if not estimate.runs:
         return
     logger.info(
         "Runs to do in %s: %d, with %d calls. Ctrl-C stops them, and the same command resumes.",
-        *(folder, estimate["runs"], estimate["calls"]),
+        *(estimate.plan.folder, estimate.runs, total.calls),
     )
-    if estimate["cost"] is None:
-        unknown = [each["name"] for each in estimate["backends"] if each["cost"] is None]
+    if total.cost is None:
+        unknown = [name for name, work in estimate.backends.items() if work.cost is None]
         logger.warning("There is no estimate, as no price is known for %s.", ", ".join(unknown))
-    elif estimate["cost"]:
+    elif total.cost:
         logger.info(
             "They should cost about %s, or %s if every reply hits its token limit.",
-            *(dollars(estimate["cost"]), dollars(estimate["cost_at_limit"])),
+            *(dollars(total.cost), dollars(total.cost_at_limit)),
         )
     else:
         logger.info("They cost nothing.")
-    if cap is not None and estimate["cost"]:
-        room = max(0, cap - outlook["cost"])
-        level = logging.WARNING if room < estimate["cost"] else logging.INFO
-        logger.log(level, "The cap of %s leaves %s for them.", dollars(cap), dollars(room))
+    if cap is not None and total.cost:
+        level = logging.WARNING if estimate.exceeds_cap else logging.INFO
+        logger.log(level, "The cap of %s leaves %s for them.", dollars(cap), dollars(estimate.room))
     # A price that is unknown may be high.
-    is_paid = any(each["calls"] and each["cost"] != 0 for each in estimate["backends"])
+    is_paid = any(work.calls and work.cost != 0 for work in estimate.backends.values())
     if not is_paid or cap is not None:
         return
     if sys.stdin is None or not sys.stdin.isatty():
@@ -144,8 +138,8 @@ def _confirms(question: str) -> bool:
         return False
 
 
-def _print(values: dict[str, Any], text: RenderableType, *, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(values), flush=True)
+def _print(output: dict[str, object] | RenderableType) -> None:
+    if isinstance(output, dict):
+        print(json.dumps(output), flush=True)
     else:
-        Console().print(text)
+        Console().print(output)

@@ -1,89 +1,51 @@
-"""A whole comparison: what is left of it and what that should cost, then doing it."""
+"""Running a whole comparison, as `compare` does, but without printing."""
 
+import json
 import logging
-from collections import Counter
-from collections.abc import Sequence
-from importlib.metadata import version
+from pathlib import Path
 
 from anyio import to_thread
 
-from node.compare import paper
-from node.compare.cost import Prices, calls_left
-from node.compare.folder import FORMAT, open_cache
-from node.compare.measure import MERGES, METRICS, RunResult, measure
-from node.compare.plan import Contender, Plan, Run
+from common.files import csv_text, write_atomically
+from node.compare.budget import is_finished, standings_of, total_spent
+from node.compare.folder import hold_folder, open_cache
+from node.compare.formats import flat_scores, flat_tables, plan_json, results_json
+from node.compare.measure import MERGES, RunResult, measure
+from node.compare.plan import Plan
+from node.compare.plots import write_plots
 from node.compare.runner import Runner, wait_for_orphans
-from node.compare.standing import Standing, is_finished, standings_of, total_spent
-from node.compare.statistics import CONFIDENCE
-from node.compare.summary import Json, name_run, summarise
-from node.domains.search.domain import HeldOut
-from node.run.tracking import Tracker
+from node.compare.summary import Results, UnfinishedRun, summarise
+from node.run.tracking import Tracker, track
 
 logger = logging.getLogger(__name__)
 
-
-def describe_plan(plan: Plan) -> Json:
-    """It names no URL, path or key, so it may be published."""
-    return {
-        "format": FORMAT,
-        "release": version("acdc-node"),
-        "experiment": plan.experiment.id,
-        "name": plan.experiment.schema.name,
-        "backends": [{"name": each.name, "llm": each.spec.is_llm} for each in plan.contenders],
-        "rounds": plan.rounds,
-        "calls": plan.calls,
-        "seeds": plan.seeds,
-        "max_cost": plan.max_cost,
-    }
+RESULTS = "results"  # a folder in the comparison's
 
 
-def estimate(plan: Plan, prices: Prices, held_out: HeldOut | None) -> Json:
-    """What `--dry-run` prints. A cost is None if a price that it needs is unknown."""
-    calls: Counter[Contender] = Counter()
-    runs = 0
-    for run in plan.runs():
-        standings = standings_of(run)
-        runs += not is_finished(plan, run, standings)
-        for member, left in zip(run.members, calls_left(plan, run, standings), strict=True):
-            calls[member.contender] += left
-    backends: list[Json] = [
-        {
-            "name": contender.name,
-            "calls": calls[contender],
-            "cost": price and calls[contender] * price.usual,
-            "cost_at_limit": price and calls[contender] * price.at_limit,
-        }
-        for contender, price in prices.items()
-    ]
-    is_known = None not in prices.values()
-    costs = {
-        key: sum(each[key] for each in backends) if is_known else None
-        for key in ("cost", "cost_at_limit")
-    }
-    return {
-        **describe_plan(plan),
-        "cost": total_spent(plan),
-        "conditions": [
-            {
-                "kind": each.kind,
-                "backend": each.backend,
-                "node_count": len(each.nodes),
-                "calls": plan.rounds * plan.calls,
-            }
-            for each in plan.conditions()
-        ],
-        "estimate": {"runs": runs, "calls": calls.total(), **costs, "backends": backends},
-        "departures": paper.planned_departures(plan, held_out),
-    }
+async def run_comparison(plan: Plan, *, wandb: bool = False) -> Results:
+    """Run what is left, until the cap. All that is finished is summed up, and saved in RESULTS."""
+    with hold_folder(plan), track(wandb, "compare", plan_json(plan), plan.folder) as tracker:
+        results = await _run_all(plan, tracker)
+        write_results(results, plan.folder / RESULTS)
+        for name, columns, rows in flat_tables(results):
+            tracker.table(name, columns, rows)
+    return results
 
 
-async def carry_out(plan: Plan, prices: Prices, held_out: HeldOut | None, tracker: Tracker) -> Json:
-    """Run what is left, until the cap, and sum up all that is finished. Hold the folder first."""
+def write_results(results: Results, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    write_atomically(folder / "results.json", json.dumps(results_json(results), indent=1) + "\n")
+    for name, columns, rows in flat_tables(results):
+        write_atomically(folder / f"{name}.csv", csv_text(columns, rows))
+    write_plots(results, folder)
+
+
+async def _run_all(plan: Plan, tracker: Tracker) -> Results:
     await wait_for_orphans(plan)
     # Here the user sees why a first run pauses, which the nodes would only tell their logs.
     await to_thread.run_sync(plan.domain.warm_up, abandon_on_cancel=True)
-    runner, runs, has_money = Runner(plan, prices), plan.runs(), True
-    results, unfinished = [], []
+    runner, runs, has_money = Runner(plan), plan.runs(), True
+    finished, unfinished = [], []
     with open_cache(plan.folder) as cache:
         for number, run in enumerate(runs, 1):
             standings, title = standings_of(run), f"Run {number} of {len(runs)}: {run.title}"
@@ -92,56 +54,25 @@ async def carry_out(plan: Plan, prices: Prices, held_out: HeldOut | None, tracke
                 has_money = await runner.finish(run)
                 standings = standings_of(run)
             if is_finished(plan, run, standings):
-                results.append(await measure(plan, run, held_out, cache))
-                _announce(title, results[-1], tracker)
-            else:
-                unfinished.append(_unfinished(plan, run, standings))
-                if has_money:
-                    logger.warning(
-                        "%s has other rounds or calls than planned, as if a node was run by hand. "
-                        "Rename that folder to have it run again.",
-                        run.folder,
-                    )
+                finished.append(await measure(plan, run, cache))
+                _announce(title, finished[-1], tracker)
+                continue
+            calls = sum(each.calls for each in standings)
+            unfinished.append(UnfinishedRun(run, calls, sum(each.cost for each in standings)))
+            if has_money:
+                logger.warning(
+                    "%s has other rounds or calls than planned, as if a node was run by hand. "
+                    "Rename that folder to have it run again.",
+                    run.folder,
+                )
     if not has_money:
         logger.warning("The cost cap is reached. The same command with a higher one goes on.")
-    return {
-        **describe_plan(plan),
-        "cost": total_spent(plan),
-        "confidence": CONFIDENCE,
-        "held_out": held_out and _describe_set(held_out),
-        **summarise(plan, results),
-        "unfinished": unfinished,
-        "departures": [
-            *paper.planned_departures(plan, held_out),
-            *paper.observed_departures(plan, results),
-        ],
-        "paper": paper.describe(),
-    }
+    return summarise(plan, finished, unfinished, total_spent(plan))
 
 
 def _announce(title: str, result: RunResult, tracker: Tracker) -> None:
     reported, verified = (result.scores[merge]["qd_score"] for merge in MERGES)
     logger.info("%s: QD score %.2f reported, %.2f verified.", title, reported, verified)
-    figures = {
-        f"{result.run.folder.name}/{merge}_{metric}": result.scores[merge][metric]
-        for merge in MERGES
-        for metric in METRICS
-    }
+    scores = flat_scores(result.scores)
+    figures = {f"{result.run.folder.name}/{name}": each for name, each in scores.items()}
     tracker.log({"seed": result.run.seed, **figures})
-
-
-def _unfinished(plan: Plan, run: Run, standings: Sequence[Standing]) -> Json:
-    return {
-        **name_run(plan, run),
-        "calls": sum(each.calls for each in standings),
-        "cost": sum(each.cost for each in standings),
-    }
-
-
-def _describe_set(held_out: HeldOut) -> Json:
-    return {
-        "warriors": held_out.size,
-        "left_out": held_out.left_out,
-        "seen": held_out.seen,
-        "digest": held_out.digest,
-    }

@@ -5,6 +5,7 @@ import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -57,39 +58,31 @@ def settle_plan(
 ) -> Plan:
     """What is left out keeps the folder's value, or takes the default. Nothing is written."""
     named = Experiment.read(experiment_file) if experiment_file else None
-    saved = _read(folder)
-    if saved is None:
+    if saved := _read(folder):
+        experiment = named or Experiment.read(folder / EXPERIMENT)
+        rounds, calls, seeds = rounds or saved.rounds, calls or saved.calls, seeds or saved.seeds
+        kinds, against = kinds or saved.conditions, against or _still_there(saved.against)
+        max_cost = saved.max_cost if max_cost is None else max_cost
+    else:
         _check_unused(folder, named)
         experiment = named or _experiment_in(folder) or Experiment.of_preset()
-        contenders = name_contenders(backends, experiment)
-        settings = search_domain(experiment).problem.settings
-        has_llm = any(each.spec.is_llm for each in contenders)
-        usual = len(contenders) * (settings.calls if has_llm else settings.genetic_calls)
-        return Plan(
-            folder,
-            experiment,
-            contenders,
-            rounds or DEFAULT_ROUNDS,
-            calls or usual,
-            seeds or DEFAULT_SEEDS,
-            kinds or tuple(Kind),
-            max_cost,
-            against,
-        )
-    experiment = named or Experiment.read(folder / EXPERIMENT)
+    contenders = name_contenders(backends, experiment)
+    settings = search_domain(experiment).problem.settings
+    has_llm = any(each.spec.is_llm for each in contenders)
     plan = Plan(
         folder,
         experiment,
-        name_contenders(backends, experiment),
-        rounds or saved.rounds,
-        calls or saved.calls,
-        seeds or saved.seeds,
-        kinds or saved.conditions,
-        saved.max_cost if max_cost is None else max_cost,
-        against or _still_there(saved.against),
+        contenders,
+        rounds or DEFAULT_ROUNDS,
+        calls or len(contenders) * (settings.calls if has_llm else settings.genetic_calls),
+        seeds or DEFAULT_SEEDS,
+        kinds or tuple(Kind),
+        max_cost,
+        against,
     )
-    _check_fit(plan, saved)
-    return plan
+    if saved:
+        _check_fit(plan, saved)
+    return replace(plan, held_out=plan.domain.held_out(against)) if against else plan
 
 
 @contextmanager

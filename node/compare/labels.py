@@ -1,55 +1,41 @@
-"""Short names for tables and plots, where a backend's own may be very long."""
+"""The wording that the terminal and the plots share. A backend is a letter, as its name is long."""
 
 from string import ascii_uppercase
 
-from node.compare.summary import Json
+from node.compare.plan import Kind, Plan
+from node.compare.summary import Contrast
 
 METRIC_NAMES = {"qd_score": "QD score", "coverage": "Coverage"}
 
 
-class Labels:
-    def __init__(self, results: Json) -> None:
-        self._is_llm = {each["name"]: each["llm"] for each in results["backends"]}
-        self._letters = {
-            name: ascii_uppercase[place % 26] * (1 + place // 26)
-            for place, name in enumerate(self._is_llm)
-        }
-
-    def key(self) -> list[str]:
-        return [
-            f"{letter}: {name}" + ("" if self._is_llm[name] else " (not an LLM)")
-            for name, letter in self._letters.items()
-        ]
-
-    def letter(self, backend: str) -> str:
-        return self._letters[backend]
-
-    def condition(self, kind: str, backend: str | None) -> str:
-        if backend:
-            return f"{kind} {self._letters[backend]}"
-        is_mean = kind in ("solo", "homogeneous") and len(self._letters) > 1
-        return f"{kind}, mean" if is_mean else kind
-
-    def difference(self, difference: Json) -> str:
-        letter = self._letters.get(difference["backend"], "")
-        return f"{difference['kind']} - {difference['baseline']} {letter}".rstrip()
+def letter(plan: Plan, backend: str) -> str:
+    laps, place = divmod([each.name for each in plan.distinct].index(backend), 26)
+    return ascii_uppercase[place] * (1 + laps)
 
 
-def merged_rows(results: Json) -> list[Json]:
-    """Each condition, and after a kind that has several, their mean."""
-    rows: list[Json] = []
-    for kind in results["kinds"]:
-        own = [each for each in results["conditions"] if each["kind"] == kind["kind"]]
-        rows += [*own, {**kind, "backend": None}] if len(own) > 1 else own
-    return rows
+def legend(plan: Plan) -> list[str]:
+    return [
+        f"{letter(plan, each.name)}: {each.name}" + ("" if each.spec.is_llm else " (not an LLM)")
+        for each in plan.distinct
+    ]
 
 
-def headline(results: Json) -> str:
-    seeds, rounds, calls = (results[key] for key in ("seeds", "rounds", "calls"))
-    planned = " planned" if results.get("unfinished") else ""
+def condition(plan: Plan, kind: Kind, backend: str | None) -> str:
+    if backend:
+        return f"{kind} {letter(plan, backend)}"
+    return kind if kind.is_mixed or len(plan.distinct) == 1 else f"{kind}, mean"
+
+
+def contrast(plan: Plan, each: Contrast) -> str:
+    backend = f" {letter(plan, each.backend)}" if each.backend else ""
+    return f"{each.kind} - {each.baseline}{backend}"
+
+
+def headline(plan: Plan, *, is_unfinished: bool) -> str:
     return (
-        f"{_count(seeds, 'seed')}{planned}; a run is {_count(rounds, 'round')} of "
-        f"{_count(calls, 'call')}, {rounds * calls:,} in all"
+        f"{_count(plan.seeds, 'seed')}{' planned' * is_unfinished}; a run is "
+        f"{_count(plan.rounds, 'round')} of {_count(plan.calls, 'call')}, "
+        f"{plan.rounds * plan.calls:,} in all"
     )
 
 

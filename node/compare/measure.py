@@ -11,9 +11,9 @@ from common.cache import Cache
 from common.cores import usable_cores
 from node.aggregate.summary import summarise
 from node.aggregate.view import view_folders
+from node.compare.budget import own_progress
 from node.compare.plan import Member, Plan, Run
 from node.compare.runner import RESUMED
-from node.compare.standing import own_progress
 from node.domains.search.domain import Generality, HeldOut
 from node.storage.folder import read_folder
 from qd import Insertion
@@ -46,42 +46,39 @@ class NodeResult:
 @dataclass(frozen=True)
 class RunResult:
     run: Run
-    scores: dict[str, dict[str, float]]  # by merge, then by metric
-    refuted: int
+    calls: int
+    cost: float
     resumed: bool
+    refuted: int
+    scores: dict[str, dict[str, float]]  # by merge, then by metric
     nodes: tuple[NodeResult, ...]
-
-    @property
-    def calls(self) -> int:
-        return sum(node.calls for node in self.nodes)
-
-    @property
-    def cost(self) -> float:
-        return sum(node.cost for node in self.nodes)
 
     @property
     def opponents(self) -> float:
         return fmean(node.opponents for node in self.nodes)
 
 
-async def measure(
-    plan: Plan, run: Run, held_out: HeldOut | None, cache: sqlite3.Connection
-) -> RunResult:
+async def measure(plan: Plan, run: Run, cache: sqlite3.Connection) -> RunResult:
     """Every condition is merged as `aggregate` merges folders, whether its nodes met or not."""
     async with view_folders([member.folder for member in run.members]) as view:
         merged = summarise(replace(view, cache=cache)).merged
+    scores = {
+        merge: {metric: getattr(getattr(merged, merge), metric) for metric in METRICS}
+        for merge in MERGES
+    }
+    nodes = tuple([await _measure_node(plan, each, cache) for each in run.members])
     return RunResult(
         run,
-        {kind: {name: getattr(getattr(merged, kind), name) for name in METRICS} for kind in MERGES},
-        refuted=len(merged.refuted),
+        calls=sum(node.calls for node in nodes),
+        cost=sum(node.cost for node in nodes),
         resumed=(run.folder / RESUMED).exists(),
-        nodes=tuple([await _measure_node(plan, each, held_out, cache) for each in run.members]),
+        refuted=len(merged.refuted),
+        scores=scores,
+        nodes=nodes,
     )
 
 
-async def _measure_node(
-    plan: Plan, member: Member, held_out: HeldOut | None, cache: sqlite3.Connection
-) -> NodeResult:
+async def _measure_node(plan: Plan, member: Member, cache: sqlite3.Connection) -> NodeResult:
     with read_folder(member.folder) as (_, database):
         journal, progress = Journal(database, plan.domain.problem), own_progress(member, database)
         state = journal.state()
@@ -89,8 +86,8 @@ async def _measure_node(
         champions = {number: each.candidate for number, each in journal.champions().items()}
     assert progress
     by_round: tuple[Generality, ...] = ()
-    if held_out:
-        scores = await _score(held_out, champions.values(), cache)
+    if plan.held_out:
+        scores = await _score(plan.held_out, champions.values(), cache)
         by_round = tuple(
             scores[champions[number].id] if number in champions else _NO_CHAMPION
             for number in range(plan.rounds)

@@ -6,30 +6,20 @@ from collections.abc import Iterator, Sequence
 
 from node.compare.measure import RunResult
 from node.compare.plan import Kind, Plan
-from node.domains.search.domain import HeldOut
 
-_FIGURES = {
+SOURCE = "arXiv 2605.27130"
+FIGURES = {
     Kind.SOLO: {"qd_score": 20.46, "coverage": 0.630},
     Kind.HOMOGENEOUS: {"qd_score": 29.85, "coverage": 0.590},
     Kind.DIVERSE: {"qd_score": 45.90, "coverage": 0.806},
 }
 _MODELS = ("GPT-5.4-mini", "Claude Sonnet 4.6", "GPT-5.2", "Claude Haiku 4.5")
 _SOLO_CALLS, _NODE_CALLS = 250, 62
-_BARREN_SHARE = 0.25  # of a backend's calls without a warrior, past which that is said
+_BARREN_SHARE = 0.25  # of a backend's calls without a candidate, past which that is said
 
 
-def describe() -> dict[str, object]:
-    kinds = [{"kind": kind, **figures} for kind, figures in _FIGURES.items()]
-    return {"source": "arXiv 2605.27130", "kinds": kinds}
-
-
-def planned_departures(plan: Plan, held_out: HeldOut | None) -> list[str]:
-    return [
-        *_of_backends(plan),
-        *_of_budget(plan),
-        *_of_experiment(plan),
-        *_of_held_out(held_out),
-    ]
+def planned_departures(plan: Plan) -> list[str]:
+    return [*_of_backends(plan), *_of_budget(plan), *_of_experiment(plan), *_of_held_out(plan)]
 
 
 def _of_backends(plan: Plan) -> Iterator[str]:
@@ -54,7 +44,7 @@ def _of_budget(plan: Plan) -> Iterator[str]:
         f"Every condition makes {plan.calls} calls a round. In the paper a lone node makes "
         f"{_SOLO_CALLS}, and each of four {_NODE_CALLS}."
     )
-    if left_out := [kind for kind in _FIGURES if kind not in plan.kinds]:
+    if left_out := [kind for kind in FIGURES if kind not in plan.kinds]:
         yield f"The paper's conditions that are not run: {', '.join(left_out)}."
 
 
@@ -69,13 +59,13 @@ def _of_experiment(plan: Plan) -> Iterator[str]:
     yield f"The verified scores{control} are additions to the paper."
 
 
-def _of_held_out(held_out: HeldOut | None) -> Iterator[str]:
-    if held_out is None:
+def _of_held_out(plan: Plan) -> Iterator[str]:
+    if not (held_out := plan.held_out):
         yield "Generality is not measured. --against names a held-out folder."
         return
     yield (
-        f"Generality is against the {held_out.size} warriors of --against, which may not "
-        "be the paper's set."
+        f"Generality is against the {held_out.size} {plan.domain.problem.noun}s of --against, "
+        "which may not be the paper's set."
         + f" Files left out: {held_out.left_out}." * bool(held_out.left_out)
         + f" Also in the experiment, so not held out: {held_out.seen}." * bool(held_out.seen)
     )
@@ -83,11 +73,12 @@ def _of_held_out(held_out: HeldOut | None) -> Iterator[str]:
 
 def observed_departures(plan: Plan, results: Sequence[RunResult]) -> Iterator[str]:
     nodes = [node for result in results for node in result.nodes]
+    noun = plan.domain.problem.noun
     for contender in plan.distinct:
         own = [node for node in nodes if node.backend == contender.name]
         failed, calls = sum(node.failed for node in own), sum(node.calls for node in own)
         if failed > _BARREN_SHARE * calls:
-            yield f"{failed} of the {calls} calls of {contender.name} gave no warrior."
+            yield f"{failed} of the {calls} calls of {contender.name} gave no {noun}."
     joined = [node for each in results if each.run.condition.gossips for node in each.nodes]
     if unreached := sum(not node.received for node in joined):
         yield (

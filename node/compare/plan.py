@@ -11,7 +11,7 @@ from pathlib import Path
 from backends import Spec
 from common.errors import UserError
 from gossip import Identity
-from node.domains.search.domain import SearchDomain
+from node.domains.search.domain import HeldOut, SearchDomain
 from node.run.loopback import node_folder
 from node.storage.experiment import Experiment
 
@@ -21,6 +21,11 @@ class Kind(StrEnum):
     HOMOGENEOUS = "homogeneous"
     DIVERSE = "diverse"
     ISOLATED = "isolated"
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether its one condition holds every backend. The others have one for each."""
+        return self in (Kind.DIVERSE, Kind.ISOLATED)
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,7 @@ class Condition:
 
     @property
     def backend(self) -> str | None:
-        """None for the kinds that mix the backends."""
-        return self.nodes[0].name if self.kind in (Kind.SOLO, Kind.HOMOGENEOUS) else None
+        return None if self.kind.is_mixed else self.nodes[0].name
 
     @property
     def title(self) -> str:
@@ -85,6 +89,7 @@ class Plan:
     kinds: tuple[Kind, ...]
     max_cost: float | None
     against: Path | None
+    held_out: HeldOut | None = None  # what `against` holds
 
     def __post_init__(self) -> None:
         count = len(self.contenders)
@@ -115,7 +120,7 @@ class Plan:
     def conditions(self) -> list[Condition]:
         given, conditions = self.contenders, []
         for kind in self.kinds:
-            if kind in (Kind.DIVERSE, Kind.ISOLATED):
+            if kind.is_mixed:
                 conditions.append(Condition(kind, given))
                 continue
             count = 1 if kind is Kind.SOLO else len(given)

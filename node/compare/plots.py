@@ -1,8 +1,10 @@
-"""A comparison's plots. They are drawn from its JSON alone, and need no display."""
+"""A comparison's plots, which need no display."""
 
 import io
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -10,19 +12,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from node.compare.labels import METRIC_NAMES, Labels, headline, merged_rows
+from common.files import write_atomically
+from node.compare import labels
+from node.compare.labels import METRIC_NAMES
 from node.compare.measure import MERGES, METRICS
-from node.compare.statistics import Sample
-from node.compare.summary import Json
-
-NAMES = ("conditions", "differences", "models", "generality")
-FORMATS = ("png", "svg")
+from node.compare.statistics import CONFIDENCE, Sample
+from node.compare.summary import Results
 
 # Okabe and Ito's colours, which stay apart for most colour-blind readers.
 _KINDS = {"solo": "#0072B2", "homogeneous": "#E69F00", "diverse": "#009E73", "isolated": "#CC79A7"}
 # Two conditions may give the very same curve, and the later one would hide the other.
 _LINES = {"solo": "o-", "homogeneous": "s-.", "diverse": "D-", "isolated": "x--"}
 _MERGES = {"reported": "#D55E00", "verified": "#0072B2"}
+_MODEL_TITLES = {
+    "niche_novelty": "Niche novelty η",
+    "peak_generality": "Peak generality",
+    "final_generality": "Final generality",
+}
 _WIDTH = 10  # inches
 _STYLE: dict[Any, object] = {
     "axes.spines.right": False,
@@ -34,143 +40,138 @@ _STYLE: dict[Any, object] = {
 }
 
 
-def draw_plots(results: Json) -> dict[str, bytes]:
-    """Files by name. A plot with nothing to show is left out."""
-    files = {}
-    with matplotlib.rc_context(_STYLE):
-        for name, figure in _figures(results, Labels(results)):
-            for suffix in FORMATS:
-                data, undated = io.BytesIO(), {"Date": None} if suffix == "svg" else None
-                figure.savefig(data, format=suffix, dpi=130, metadata=undated)
-                files[f"{name}.{suffix}"] = data.getvalue()
-    return files
-
-
-def _figures(results: Json, labels: Labels) -> Iterator[tuple[str, Figure]]:
-    if not results["runs"]:
-        return
-    yield "conditions", _conditions(results, labels)
-    if differences := [each for each in results["differences"] if each["finished_seeds"]]:
-        yield "differences", _differences(results, labels, differences)
-    models = [(each["kind"], model) for each in results["conditions"] for model in each["models"]]
-    titles = {
-        "niche_novelty": "Niche novelty η",
-        "peak_generality": "Peak generality",
-        "final_generality": "Final generality",
+def write_plots(results: Results, folder: Path) -> None:
+    """A plot with nothing to show is removed, as an earlier command's would mislead."""
+    plots = {
+        "conditions": _conditions,
+        "differences": _differences,
+        "models": _models,
+        "generality": _generality,
     }
-    if known := {
-        key: title for key, title in titles.items() if any(m[key]["n"] for _, m in models)
-    }:
-        yield "models", _models(results, labels, models, known)
-    if results["held_out"]:
-        yield "generality", _generality(results, labels, models)
+    with matplotlib.rc_context(_STYLE):
+        for name, draw in plots.items():
+            figure = draw(results) if results.runs else None
+            for suffix, metadata in (("png", None), ("svg", {"Date": None})):
+                path, data = folder / f"{name}.{suffix}", io.BytesIO()
+                if figure:
+                    figure.savefig(data, format=suffix, dpi=130, metadata=metadata)
+                    write_atomically(path, data.getvalue())
+                else:
+                    path.unlink(missing_ok=True)
 
 
-def _conditions(results: Json, labels: Labels) -> Figure:
-    rows = merged_rows(results)
+def _conditions(results: Results) -> Figure:
+    rows = list(results.archives())
     names = [
-        _with_count(labels.condition(row["kind"], row["backend"]), row, results) for row in rows
+        labels.condition(results.plan, kind, backend) + _count(results, each.finished_seeds)
+        for kind, backend, each in rows
     ]
-    figure = _figure(results, labels, "Merged archives", 0.26 * len(rows), "; dots are seeds")
-    panels = [(metric, merge) for metric in METRICS for merge in MERGES]
-    for axes, (metric, merge) in zip(_panels(figure, 4, names), panels, strict=True):
+    figure = _figure(results, "Merged archives", 0.26 * len(rows), "; dots are seeds")
+    panels = _panels(figure, 4, names)
+    for axes, (metric, merge) in zip(panels, product(METRICS, MERGES), strict=True):
         axes.set_title(f"{METRIC_NAMES[metric]}, {merge}")
-        for place, row in enumerate(rows):
-            colour = _KINDS[row["kind"]]
+        for place, (kind, backend, archives) in enumerate(rows):
             seeds = [
-                run[merge][metric]
-                for run in results["runs"]
-                if (run["kind"], run["backend"]) == (row["kind"], row["backend"])
+                each.scores[merge][metric]
+                for each in results.runs
+                if (each.run.condition.kind, each.run.condition.backend) == (kind, backend)
             ]
-            axes.plot(seeds, [place + 0.25] * len(seeds), ".", color=colour, alpha=0.5, ms=4)
-            _point(axes, row[merge][metric], place, colour, "o" if row["backend"] else "D")
-        axes.set_xlim(0, 1.04 * axes.get_xlim()[1])
+            axes.plot(seeds, [place + 0.25] * len(seeds), ".", color=_KINDS[kind], alpha=0.5, ms=4)
+            _point(axes, archives.scores[merge][metric], place, _KINDS[kind], backend)
+        if all(each.scores[merge][metric] >= 0 for each in results.runs):
+            axes.set_xlim(0, 1.04 * axes.get_xlim()[1])
         _format(axes, metric)
     return figure
 
 
-def _differences(results: Json, labels: Labels, rows: Sequence[Json]) -> Figure:
-    title = "Differences, paired by seed"
+def _differences(results: Results) -> Figure | None:
+    if not (rows := [each for each in results.differences if each.finished_seeds]):
+        return None
     note = "; a baseline without a letter is the mean over the backends"
-    figure = _figure(results, labels, title, 0.3 * len(rows), note)
-    panels = _panels(figure, 2, [_with_count(labels.difference(row), row, results) for row in rows])
+    figure = _figure(results, "Differences, paired by seed", 0.3 * len(rows), note)
+    names = [
+        labels.contrast(results.plan, row) + _count(results, row.finished_seeds) for row in rows
+    ]
+    panels = _panels(figure, 2, names)
     for axes, metric in zip(panels, METRICS, strict=True):
         axes.set_title(METRIC_NAMES[metric] + (", in points" if metric == "coverage" else ""))
         axes.axvline(0, color="black", linewidth=0.8)
         for shift, (merge, colour) in zip((-0.17, 0.17), _MERGES.items(), strict=True):
             for place, row in enumerate(rows):
-                _point(
-                    axes, row[merge][metric], place + shift, colour, "o" if row["backend"] else "D"
-                )
+                _point(axes, row.scores[merge][metric], place + shift, colour, row.backend)
             axes.plot([], [], "o-", color=colour, label=merge)
         _format(axes, metric, symbol=None)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure
 
 
-def _models(
-    results: Json, labels: Labels, models: Sequence[tuple[str, Json]], titles: dict[str, str]
-) -> Figure:
-    figure = _figure(results, labels, "By backend", 0.24 * len(models))
-    names = [labels.condition(kind, model["backend"]) for kind, model in models]
-    for axes, key in zip(_panels(figure, len(titles), names), titles, strict=True):
-        axes.set(title=titles[key], xlim=(-0.03, 1.03))
+def _models(results: Results) -> Figure | None:
+    models = results.models()
+    known = [key for key in _MODEL_TITLES if any(each.figures[key].n for _, each in models)]
+    if not known:
+        return None
+    figure = _figure(results, "By backend", 0.24 * len(models))
+    names = [labels.condition(results.plan, kind, model.backend) for kind, model in models]
+    for axes, key in zip(_panels(figure, len(known), names), known, strict=True):
+        axes.set(title=_MODEL_TITLES[key], xlim=(-0.03, 1.03))
         for place, (kind, model) in enumerate(models):
-            _point(axes, model[key], place, _KINDS[kind], "o")
+            _point(axes, model.figures[key], place, _KINDS[kind], model.backend)
     return figure
 
 
-def _generality(results: Json, labels: Labels, models: Sequence[tuple[str, Json]]) -> Figure:
-    backends = list(dict.fromkeys(model["backend"] for _, model in models))
-    columns = min(4, len(backends))
-    rows = -(-len(backends) // columns)
-    warriors, seen = results["held_out"]["warriors"], results["held_out"]["seen"]
-    title = f"Each round's champion against {warriors} held-out warriors"
-    if seen:
-        title = f"Each round's champion against {warriors} warriors, {seen} of them not held out"
-    figure = _figure(results, labels, title, 2.4 * rows)
-    for place, backend in enumerate(backends):
+def _generality(results: Results) -> Figure | None:
+    plan, held_out = results.plan, results.plan.held_out
+    if not held_out:
+        return None
+    columns = min(4, len(plan.distinct))
+    rows = -(-len(plan.distinct) // columns)
+    count, nouns = held_out.size, f"{plan.domain.problem.noun}s"
+    against = f"{count} held-out {nouns}"
+    if held_out.seen:
+        against = f"{count} {nouns}, {held_out.seen} of them not held out"
+    figure = _figure(results, f"Each round's champion against {against}", 2.4 * rows)
+    for place, backend in enumerate(each.name for each in plan.distinct):
         axes = figure.add_subplot(rows, columns, place + 1)
-        axes.set(title=labels.letter(backend), xlabel="round", ylim=(0, 1.02))
+        axes.set(title=labels.letter(plan, backend), xlabel="round", ylim=(0, 1.02))
         axes.set_ylabel("" if place % columns else "generality")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        for kind, model in models:
-            if model["backend"] == backend:
-                _curve(axes, model["generality_by_round"], kind)
+        for kind, model in results.models():
+            if model.backend == backend:
+                _curve(axes, model.generality_by_round, kind)
     handles = figure.axes[0].get_legend_handles_labels()
     figure.legend(*handles, loc="outside right center", frameon=False)
     return figure
 
 
-def _curve(axes: Axes, samples: Sequence[Json], kind: str) -> None:
+def _curve(axes: Axes, samples: Sequence[Sample], kind: str) -> None:
     rounds, colour = range(1, len(samples) + 1), _KINDS[kind]
-    means = [each["mean"] for each in samples]
+    means, low, high = ([getattr(each, key) for each in samples] for key in ("mean", "low", "high"))
     axes.plot(rounds, means, _LINES[kind], markersize=4, color=colour, label=kind)
-    if samples and samples[0]["n"] > 1:
-        low, high = ([each[end] for each in samples] for end in ("low", "high"))
+    if samples and samples[0].n > 1:
         axes.fill_between(rounds, low, high, color=colour, alpha=0.1, linewidth=0)
 
 
-def _figure(results: Json, labels: Labels, title: str, height: float, note: str = "") -> Figure:
+def _figure(results: Results, title: str, height: float, note: str = "") -> Figure:
     """Every plot says what it shows, since it will be seen without its table."""
-    unfinished = len(results["unfinished"])
+    plan, unfinished = results.plan, len(results.unfinished)
+    headline = labels.headline(plan, is_unfinished=bool(unfinished))
     sentences = [
-        f"{headline(results)}. Means with {results['confidence']:.0%} intervals{note}."
+        f"{headline}. Means with {CONFIDENCE:.0%} intervals{note}."
         + f" Unfinished runs, left out: {unfinished}." * bool(unfinished),
-        "    ".join(line.replace(" ", "\N{NO-BREAK SPACE}") for line in labels.key()),
+        "    ".join(line.replace(" ", "\N{NO-BREAK SPACE}") for line in labels.legend(plan)),
     ]
     lines = [
         line for each in sentences for line in textwrap.wrap(each, 150, break_on_hyphens=False)
     ]
     figure = Figure(figsize=(_WIDTH, height + 1.1 + 0.15 * len(lines)), layout="constrained")
-    has_llm = any(each["llm"] for each in results["backends"])
+    has_llm = any(each.spec.is_llm for each in plan.contenders)
     figure.suptitle(title + ("" if has_llm else " (genetic operators, not LLMs)"), weight="bold")
     figure.supxlabel("\n".join(lines), fontsize=8, color="#444444")
     return figure
 
 
-def _with_count(name: str, row: Json, results: Json) -> str:
-    return f"{name} (n={len(row['finished_seeds'])})" if results["unfinished"] else name
+def _count(results: Results, seeds: Sequence[int]) -> str:
+    return f" (n={len(seeds)})" if results.unfinished else ""
 
 
 def _panels(figure: Figure, count: int, names: Sequence[str]) -> list[Axes]:
@@ -183,11 +184,11 @@ def _panels(figure: Figure, count: int, names: Sequence[str]) -> list[Axes]:
     return panels
 
 
-def _point(axes: Axes, sample: Sample, place: float, colour: str, marker: str) -> None:
-    if sample["low"] is not None and sample["high"] is not None:
-        axes.plot([sample["low"], sample["high"]], [place, place], color=colour, linewidth=1.4)
-    if sample["mean"] is not None:
-        axes.plot(sample["mean"], place, marker, color=colour, ms=5)
+def _point(axes: Axes, sample: Sample, place: float, colour: str, backend: str | None) -> None:
+    if sample.low is not None and sample.high is not None:
+        axes.plot([sample.low, sample.high], [place, place], color=colour, linewidth=1.4)
+    if sample.mean is not None:
+        axes.plot(sample.mean, place, "o" if backend else "D", color=colour, ms=5)
 
 
 def _format(axes: Axes, metric: str, symbol: str | None = "%") -> None:

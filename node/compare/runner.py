@@ -14,9 +14,16 @@ import anyio
 from common.cores import usable_cores
 from common.errors import UserError
 from common.files import write_atomically
-from node.compare.cost import Prices, calls_left, share_money
+from node.compare.budget import (
+    Standing,
+    calls_left,
+    find_prices,
+    node_folders,
+    share_money,
+    standings_of,
+    total_spent,
+)
 from node.compare.plan import Member, Plan, Run
-from node.compare.standing import Standing, node_folders, standings_of, total_spent
 from node.run.loopback import run_network
 from node.storage.folder import KEY, has_joined, lock_folder
 
@@ -30,9 +37,9 @@ _ORPHAN_SECONDS = 30
 class Runner:
     """Use it after `wait_for_orphans`, while holding the comparison's folder."""
 
-    def __init__(self, plan: Plan, prices: Prices) -> None:
+    def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._prices = prices
+        self._prices = find_prices(plan)
         self._spent = total_spent(plan)
 
     async def finish(self, run: Run) -> bool:

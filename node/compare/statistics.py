@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
 from statistics import fmean, stdev
-from typing import TypedDict
 
 from scipy.special import stdtrit
 
@@ -11,16 +11,28 @@ CONFIDENCE = 0.95
 _ROUNDING = 1e-9
 
 
-class Sample(TypedDict):
+@dataclass(frozen=True)
+class Sample:
     n: int
     mean: float | None
-    sd: float | None  # of the sample, with n - 1
-    low: float | None  # Student's interval for the mean, not clipped to the figure's range
-    high: float | None
+    sd: float | None = None  # of the sample, with n - 1
+    low: float | None = None  # Student's interval for the mean, not clipped to the figure's range
+    high: float | None = None
 
 
+@dataclass(frozen=True)
 class Difference(Sample):
-    relative_gain: float | None  # the mean difference, as a share of the baseline's mean
+    relative_gain: float | None = None  # the mean, as a share of the size of the baseline's mean
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the interval leaves out 0.
+
+        Coverage moves in whole cells, so a few seeds may differ alike by chance, proving nothing.
+        """
+        if self.low is None or self.high is None or self.sd is None:
+            return False
+        return self.sd > _ROUNDING and (self.low > 0 or self.high < 0)
 
 
 def describe(values: Iterable[float | None]) -> Sample:
@@ -28,30 +40,19 @@ def describe(values: Iterable[float | None]) -> Sample:
     known = [value for value in values if value is not None]
     count = len(known)
     if count < 2:
-        return Sample(n=count, mean=known[0] if known else None, sd=None, low=None, high=None)
+        return Sample(count, known[0] if known else None)
     mean, sd = fmean(known), stdev(known)
     margin = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2)) * sd / math.sqrt(count)
-    return Sample(n=count, mean=mean, sd=sd, low=mean - margin, high=mean + margin)
+    return Sample(count, mean, sd, low=mean - margin, high=mean + margin)
 
 
 def paired(values: Mapping[int, float], baseline: Mapping[int, float]) -> Difference:
-    """`values` less `baseline`, at the seeds that both have."""
+    """`values` less `baseline`, at the seeds that both have. From -10 to -5 is a gain of half."""
     seeds = sorted(values.keys() & baseline.keys())
     sample = describe(values[seed] - baseline[seed] for seed in seeds)
-    base = fmean(baseline[seed] for seed in seeds) if seeds else 0.0
-    gain = sample["mean"] / base if sample["mean"] is not None and base else None
-    return Difference(**sample, relative_gain=gain)
-
-
-def is_clear(difference: Sample) -> bool:
-    """Whether the interval leaves out 0.
-
-    Coverage moves in whole cells, so a few seeds may differ alike by chance. That proves nothing.
-    """
-    low, high, sd = difference["low"], difference["high"], difference["sd"]
-    if low is None or high is None or sd is None:
-        return False
-    return sd > _ROUNDING and (low > 0 or high < 0)
+    base = abs(fmean(baseline[seed] for seed in seeds)) if seeds else 0.0
+    gain = sample.mean / base if sample.mean is not None and base else None
+    return Difference(**asdict(sample), relative_gain=gain)
 
 
 def surviving_share(reported: Difference, verified: Difference) -> float | None:
@@ -59,7 +60,7 @@ def surviving_share(reported: Difference, verified: Difference) -> float | None:
 
     None unless the reported gain is clear of zero: a ratio to noise says nothing.
     """
-    gain = reported["relative_gain"] or 0.0
-    if not is_clear(reported) or gain <= 0 or verified["relative_gain"] is None:
+    gain = reported.relative_gain or 0.0
+    if not reported.is_clear or gain <= 0 or verified.relative_gain is None:
         return None
-    return verified["relative_gain"] / gain
+    return verified.relative_gain / gain

@@ -1,16 +1,15 @@
-"""The finished runs, summed up over seeds: the lists of `compare --json`."""
+"""A comparison's results: the finished runs, summed up over seeds."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 from node.compare.measure import MERGES, METRICS, NodeResult, RunResult
+from node.compare.paper import observed_departures, planned_departures
 from node.compare.plan import Condition, Kind, Plan, Run
-from node.compare.statistics import Sample, describe, paired, surviving_share
+from node.compare.statistics import Difference, Sample, describe, paired, surviving_share
 
-Json = dict[str, Any]
 # For each seed, the runs whose mean is its figure.
 BySeed = Mapping[int, Sequence[RunResult]]
 
@@ -20,7 +19,6 @@ _CONTRASTS = (
     (Kind.DIVERSE, Kind.ISOLATED),
     (Kind.HOMOGENEOUS, Kind.SOLO),
 )
-# Of one node. A backend's figure is the mean over its nodes, as the best of k would favour k.
 GENERALITY: Mapping[str, Callable[[NodeResult], float]] = {
     "peak_generality": lambda node: max(each.generality for each in node.champions),
     "final_generality": lambda node: node.champions[-1].generality,
@@ -29,7 +27,78 @@ GENERALITY: Mapping[str, Callable[[NodeResult], float]] = {
 }
 
 
-def summarise(plan: Plan, results: Sequence[RunResult]) -> Json:
+@dataclass(frozen=True)
+class Archives:
+    """The merged archives of one condition, or the mean over a kind's conditions."""
+
+    finished_seeds: Sequence[int]
+    opponents: Sample
+    scores: Mapping[str, Mapping[str, Sample]]  # by merge, then by metric
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    """One backend's nodes in one condition: their mean, as the best of k would favour k."""
+
+    backend: str
+    figures: Mapping[str, Sample]
+    generality_by_round: Sequence[Sample]
+
+
+@dataclass(frozen=True)
+class ConditionSummary:
+    condition: Condition
+    calls: int  # of one seed, as is the cost
+    cost: float
+    archives: Archives
+    models: Sequence[ModelSummary]
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """`kind` less `baseline`, paired by seed."""
+
+    kind: Kind
+    baseline: Kind
+    backend: str | None  # None for the mean over the backends
+    finished_seeds: Sequence[int]
+    scores: Mapping[str, Mapping[str, Difference]]  # by merge, then by metric
+    survives: Mapping[str, float | None]  # by metric
+
+
+@dataclass(frozen=True)
+class UnfinishedRun:
+    run: Run
+    calls: int
+    cost: float
+
+
+@dataclass(frozen=True)
+class Results:
+    plan: Plan
+    cost: float  # of all that the folder holds
+    conditions: Sequence[ConditionSummary]
+    kinds: Mapping[Kind, Archives]
+    differences: Sequence[Contrast]
+    runs: Sequence[RunResult]
+    unfinished: Sequence[UnfinishedRun]
+    departures: Sequence[str]
+
+    def archives(self) -> Iterator[tuple[Kind, str | None, Archives]]:
+        """Each condition's, with its backend; and after a kind that has several, their mean."""
+        for kind, mean in self.kinds.items():
+            own = [each for each in self.conditions if each.condition.kind is kind]
+            yield from ((kind, each.condition.backend, each.archives) for each in own)
+            if len(own) > 1:
+                yield kind, None, mean
+
+    def models(self) -> list[tuple[Kind, ModelSummary]]:
+        return [(each.condition.kind, model) for each in self.conditions for model in each.models]
+
+
+def summarise(
+    plan: Plan, runs: Sequence[RunResult], unfinished: Sequence[UnfinishedRun], cost: float
+) -> Results:
     conditions = plan.conditions()
 
     def by_seed(kind: Kind, backend: str | None = None) -> BySeed:
@@ -37,116 +106,86 @@ def summarise(plan: Plan, results: Sequence[RunResult]) -> Json:
         wanted = [
             each for each in conditions if each.kind is kind and backend in (None, each.backend)
         ]
-        runs = defaultdict(list)
-        for result in results:
+        found = defaultdict(list)
+        for result in runs:
             if result.run.condition in wanted:
-                runs[result.run.seed].append(result)
-        return {seed: each for seed, each in sorted(runs.items()) if len(each) == len(wanted)}
+                found[result.run.seed].append(result)
+        return {seed: each for seed, each in sorted(found.items()) if len(each) == len(wanted)}
 
-    return {
-        "conditions": [
-            _condition(plan, each, by_seed(each.kind, each.backend)) for each in conditions
-        ],
-        "kinds": [{"kind": kind, **_merged(by_seed(kind))} for kind in plan.kinds],
-        "differences": [
-            {
-                "kind": kind,
-                "baseline": baseline,
-                "backend": backend,
-                **_difference(
-                    by_seed(kind, None if kind is Kind.DIVERSE else backend),
-                    by_seed(baseline, backend),
-                ),
+    def contrast(kind: Kind, baseline: Kind, backend: str | None) -> Contrast:
+        ours = by_seed(kind, None if kind is Kind.DIVERSE else backend)
+        theirs = by_seed(baseline, backend)
+        scores = {
+            merge: {
+                metric: paired(_series(ours, merge, metric), _series(theirs, merge, metric))
+                for metric in METRICS
             }
-            for kind, baseline, backend in _contrasts(plan)
-        ],
-        "runs": [_run(plan, each) for each in results],
-    }
-
-
-def name_run(plan: Plan, run: Run) -> Json:
-    return {
-        "seed": run.seed,
-        "kind": run.condition.kind,
-        "backend": run.condition.backend,
-        "folder": run.folder.relative_to(plan.folder).as_posix(),
-    }
-
-
-def _run(plan: Plan, result: RunResult) -> Json:
-    return {
-        **name_run(plan, result.run),
-        "calls": result.calls,
-        "cost": result.cost,
-        "resumed": result.resumed,
-        "refuted": result.refuted,
-        **result.scores,
-        "nodes": [_node(node) for node in result.nodes],
-    }
-
-
-def _node(node: NodeResult) -> Json:
-    return {
-        **{key: value for key, value in asdict(node).items() if key != "champions"},
-        "niche_novelty": _novelty([node]),
-        **{name: of(node) if node.champions else None for name, of in GENERALITY.items()},
-        "generality_by_round": [each.generality for each in node.champions],
-    }
-
-
-def _condition(plan: Plan, condition: Condition, runs: BySeed) -> Json:
-    results = [result for (result,) in runs.values()]
-    return {
-        "kind": condition.kind,
-        "backend": condition.backend,
-        "node_count": len(condition.nodes),
-        # A run counts as finished only with exactly the planned calls, so all have the same.
-        "calls": results[0].calls if results else 0,
-        "cost": fmean(result.cost for result in results) if results else 0.0,
-        **_merged(runs),
-        "models": [
-            _model(plan, backend, results)
-            for backend in dict.fromkeys(each.name for each in condition.nodes)
-        ],
-    }
-
-
-def _merged(runs: BySeed) -> Json:
-    return {
-        "finished_seeds": list(runs),
-        "opponents": describe(fmean(run.opponents for run in each) for each in runs.values()),
-        **{
-            merge: {metric: describe(_series(runs, merge, metric).values()) for metric in METRICS}
             for merge in MERGES
-        },
+        }
+        reported, verified = scores["reported"], scores["verified"]
+        survives = {each: surviving_share(reported[each], verified[each]) for each in METRICS}
+        seeds = sorted(ours.keys() & theirs.keys())
+        return Contrast(kind, baseline, backend, seeds, scores, survives)
+
+    return Results(
+        plan,
+        cost,
+        conditions=[_condition(each, by_seed(each.kind, each.backend)) for each in conditions],
+        kinds={kind: _archives(by_seed(kind)) for kind in plan.kinds},
+        differences=[contrast(*each) for each in _contrasts(plan)],
+        runs=runs,
+        unfinished=unfinished,
+        departures=[*planned_departures(plan), *observed_departures(plan, runs)],
+    )
+
+
+def _condition(condition: Condition, runs: BySeed) -> ConditionSummary:
+    results = [result for (result,) in runs.values()]
+    backends = dict.fromkeys(each.name for each in condition.nodes)
+    return ConditionSummary(
+        condition,
+        # A run counts as finished only with exactly the planned calls, so all have the same.
+        calls=results[0].calls if results else 0,
+        cost=fmean(result.cost for result in results) if results else 0.0,
+        archives=_archives(runs),
+        models=[_model(backend, results) for backend in backends],
+    )
+
+
+def _archives(runs: BySeed) -> Archives:
+    opponents = describe(fmean(run.opponents for run in each) for each in runs.values())
+    scores = {
+        merge: {metric: describe(_series(runs, merge, metric).values()) for metric in METRICS}
+        for merge in MERGES
     }
+    return Archives(list(runs), opponents, scores)
 
 
 def _series(runs: BySeed, merge: str, metric: str) -> dict[int, float]:
     return {seed: fmean(run.scores[merge][metric] for run in each) for seed, each in runs.items()}
 
 
-def _model(plan: Plan, backend: str, results: Sequence[RunResult]) -> Json:
+def _model(backend: str, results: Sequence[RunResult]) -> ModelSummary:
     seeds = [[node for node in each.nodes if node.backend == backend] for each in results]
     scored = [nodes for nodes in seeds if nodes[0].champions]
 
     def over(groups: list[list[NodeResult]], figure: Callable[[NodeResult], float]) -> Sample:
         return describe(fmean(map(figure, nodes)) for nodes in groups)
 
-    return {
-        "backend": backend,
+    figures = {
         "received": over(seeds, lambda node: node.received),
-        "niche_novelty": describe(map(_novelty, seeds)),
+        "niche_novelty": describe(map(niche_novelty, seeds)),
         "own_champion": over(seeds, lambda node: node.own_champion),
         **{name: over(scored, figure) for name, figure in GENERALITY.items()},
-        "generality_by_round": [
-            describe(fmean(node.champions[number].generality for node in nodes) for nodes in scored)
-            for number in range(plan.rounds if scored else 0)
-        ],
     }
+    by_round = [
+        describe(fmean(node.champions[number].generality for node in nodes) for nodes in scored)
+        for number in range(len(scored[0][0].champions) if scored else 0)
+    ]
+    return ModelSummary(backend, figures, by_round)
 
 
-def _novelty(nodes: Sequence[NodeResult]) -> float | None:
+def niche_novelty(nodes: Sequence[NodeResult]) -> float | None:
     """DEI's η, over all the arrivals at these nodes."""
     received = sum(node.received for node in nodes)
     return sum(node.novel for node in nodes) / received if received else None
@@ -159,19 +198,3 @@ def _contrasts(plan: Plan) -> Iterator[tuple[Kind, Kind, str | None]]:
             yield kind, baseline, None
             if baseline is not Kind.ISOLATED and len(plan.distinct) > 1:
                 yield from ((kind, baseline, each.name) for each in plan.distinct)
-
-
-def _difference(runs: BySeed, baseline: BySeed) -> Json:
-    differences = {
-        merge: {
-            metric: paired(_series(runs, merge, metric), _series(baseline, merge, metric))
-            for metric in METRICS
-        }
-        for merge in MERGES
-    }
-    reported, verified = differences["reported"], differences["verified"]
-    return {
-        "finished_seeds": sorted(runs.keys() & baseline.keys()),
-        **differences,
-        "survives": {each: surviving_share(reported[each], verified[each]) for each in METRICS},
-    }

@@ -7,51 +7,49 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from node.compare.labels import METRIC_NAMES, Labels, headline, merged_rows
+from node.compare import labels, paper
+from node.compare.budget import Estimate
+from node.compare.labels import METRIC_NAMES
 from node.compare.measure import MERGES
-from node.compare.plan import Kind
-from node.compare.statistics import Difference, Sample, is_clear
-from node.compare.summary import Json
+from node.compare.plan import Kind, Plan
+from node.compare.statistics import CONFIDENCE, Difference, Sample
+from node.compare.summary import Contrast, Results
 
 _FORMS = {"qd_score": (1, 2), "coverage": (100, 1)}  # the scale, and the decimals
 _UNITS = {"qd_score": "", "coverage": ", %"}
 _MAX_UNFINISHED = 12
+_DEPARTURES = "Departures from the DEI paper"
 
 
-def render_results(results: Json) -> RenderableType:
-    labels = Labels(results)
-    figures = _figures(results, labels) if results["runs"] else ()
+def render_results(results: Results) -> RenderableType:
+    papers = [
+        f"{kind}: QD score {each['qd_score']:.2f}, coverage {each['coverage']:.1%}"
+        for kind, each in paper.FIGURES.items()
+    ]
     return Group(
-        *_heading(results, labels),
-        *figures,
-        *_unfinished(results, labels),
-        *_departures(results),
-        *_paper(results["paper"]),
+        *_heading(results.plan, results.cost, is_unfinished=bool(results.unfinished)),
+        *(_figures(results) if results.runs else ()),
+        *(_unfinished(results) if results.unfinished else ()),
+        *_list(_DEPARTURES, results.departures),
+        *_list(f"The paper's figures, not this run's ({paper.SOURCE}, as reported)", papers),
     )
 
 
-def render_estimate(plan: Json) -> RenderableType:
-    labels, estimate = Labels(plan), plan["estimate"]
+def render_estimate(estimate: Estimate) -> RenderableType:
+    plan = estimate.plan
     table = _table("Still to do", "calls", "should cost", "if every reply hits its limit")
-    rows = {labels.letter(each["name"]): each for each in estimate["backends"]}
-    for name, each in {**rows, "all": estimate}.items():
-        table.add_row(
-            name, f"{each['calls']:,}", dollars(each["cost"]), dollars(each["cost_at_limit"])
-        )
-    names = (labels.condition(each["kind"], each["backend"]) for each in plan["conditions"])
+    rows = {labels.letter(plan, name): work for name, work in estimate.backends.items()}
+    for name, work in {**rows, "all": estimate.total}.items():
+        table.add_row(name, f"{work.calls:,}", dollars(work.cost), dollars(work.cost_at_limit))
+    names = (labels.condition(plan, each.kind, each.backend) for each in plan.conditions())
+    shortfall = f"The cap leaves {dollars(estimate.room)}, so not every run should finish."
     return Group(
-        *_heading(plan, labels),
-        Text(f"Conditions: {', '.join(names)}. Runs still to do: {estimate['runs']}."),
+        *_heading(plan, estimate.spent, is_unfinished=False),
+        Text(f"Conditions: {', '.join(names)}. Runs still to do: {estimate.runs}."),
         table,
-        *_shortfall(plan),
-        *_departures(plan),
+        *([Text(shortfall, "yellow")] if estimate.exceeds_cap else ()),
+        *_list(_DEPARTURES, paper.planned_departures(plan)),
     )
-
-
-def _shortfall(plan: Json) -> Iterator[Text]:
-    cap, cost = plan["max_cost"], plan["estimate"]["cost"]
-    if cap is not None and cost and (room := max(0, cap - plan["cost"])) < cost:
-        yield Text(f"The cap leaves {dollars(room)}, so not every run should finish.", "yellow")
 
 
 def dollars(amount: float | None) -> str:
@@ -60,109 +58,92 @@ def dollars(amount: float | None) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
-def _heading(results: Json, labels: Labels) -> Iterator[RenderableType]:
-    yield Text.assemble((results["name"], "bold"), f"  experiment {results['experiment'][:12]}")
-    yield Text(headline(results))
-    yield from (Text(line, overflow="fold") for line in labels.key())
-    if results["cost"] or results["max_cost"] is not None:
-        cap = "" if results["max_cost"] is None else f" of a cap of {dollars(results['max_cost'])}"
-        yield Text(f"Spent so far: {dollars(results['cost'])}{cap}")
+def _heading(plan: Plan, spent: float, *, is_unfinished: bool) -> Iterator[RenderableType]:
+    experiment = plan.experiment
+    yield Text.assemble((experiment.schema.name, "bold"), f"  experiment {experiment.id[:12]}")
+    yield Text(labels.headline(plan, is_unfinished=is_unfinished))
+    yield from (Text(line, overflow="fold") for line in labels.legend(plan))
+    if spent or plan.max_cost is not None:
+        cap = "" if plan.max_cost is None else f" of a cap of {dollars(plan.max_cost)}"
+        yield Text(f"Spent so far: {dollars(spent)}{cap}")
 
 
-def _figures(results: Json, labels: Labels) -> Iterator[RenderableType]:
+def _figures(results: Results) -> Iterator[RenderableType]:
     yield Text(
-        f"\nFigures are the mean ± its {results['confidence']:.0%} interval (standard deviation) "
-        "over n seeds."
+        f"\nFigures are the mean ± its {CONFIDENCE:.0%} interval (standard deviation) over n seeds."
     )
     for metric, form in _FORMS.items():
-        name = METRIC_NAMES[metric] + _UNITS[metric]
-        table = _table(name, "n", "opponents", *MERGES)
-        for row in merged_rows(results):
+        table = _table(METRIC_NAMES[metric] + _UNITS[metric], "n", "opponents", *MERGES)
+        for kind, backend, archives in results.archives():
             table.add_row(
-                labels.condition(row["kind"], row["backend"]),
-                str(len(row["finished_seeds"])),
-                _mean(row["opponents"], decimals=1),
-                *(_sample(row[merge][metric], *form) for merge in MERGES),
-                style=None if row["backend"] else "bold",
+                labels.condition(results.plan, kind, backend),
+                str(len(archives.finished_seeds)),
+                _mean(archives.opponents, decimals=1),
+                *(_sample(archives.scores[merge][metric], *form) for merge in MERGES),
+                style=None if backend else "bold",
             )
         yield table
-    if results["differences"]:
-        yield from (_differences(results, labels, metric) for metric in _FORMS)
+    if results.differences:
+        yield from (_differences(results, metric) for metric in _FORMS)
         yield Text(
             "Differences are paired by seed. A baseline is the mean over the backends or, with a "
             "letter, the one that verifies best. * marks an interval clear of 0, unless all seeds "
             "differ alike. `survives` is the verified gain over a clear reported gain."
         )
-    yield from _models(results, labels)
+    if (table := _models(results)).row_count:
+        yield table
 
 
-def _differences(results: Json, labels: Labels, metric: str) -> Table:
-    name = METRIC_NAMES[metric] + _UNITS[metric]
+def _differences(results: Results, metric: str) -> Table:
+    name, form = METRIC_NAMES[metric] + _UNITS[metric], _FORMS[metric]
     table = _table(name, "n", "reported", "gain", "verified", "gain", "survives")
-    for each in _headline_differences(results["differences"], metric):
-        survives = each["survives"][metric]
+    for each in _headline_differences(results.differences, metric):
+        survives = each.survives[metric]
         table.add_row(
-            labels.difference(each),
-            str(len(each["finished_seeds"])),
-            *(cell for merge in MERGES for cell in _gain(each[merge][metric], *_FORMS[metric])),
+            labels.contrast(results.plan, each),
+            str(len(each.finished_seeds)),
+            *(cell for merge in MERGES for cell in _gain(each.scores[merge][metric], *form)),
             "-" if survives is None else f"{survives:z.0%}",
         )
     return table
 
 
-def _headline_differences(differences: Sequence[Json], metric: str) -> Iterator[Json]:
+def _headline_differences(differences: Sequence[Contrast], metric: str) -> Iterator[Contrast]:
     """A mean that weak backends pull down is easily beaten, so the strongest is shown too."""
-    for mean in (each for each in differences if each["backend"] is None):
+    for mean in (each for each in differences if each.backend is None):
         yield mean
         single = [
             each
             for each in differences
-            if (each["kind"], each["baseline"]) == (Kind.DIVERSE, mean["baseline"])
-            and each["backend"]
-            and each["finished_seeds"]
+            if each.backend and each.finished_seeds
+            if (each.kind, each.baseline) == (Kind.DIVERSE, mean.baseline)
         ]
-        if single and mean["kind"] == Kind.DIVERSE:
-            yield min(single, key=lambda each: each["verified"][metric]["mean"])
+        if single and mean.kind is Kind.DIVERSE:
+            yield min(single, key=lambda each: each.scores["verified"][metric].mean or 0.0)
 
 
-def _models(results: Json, labels: Labels) -> Iterator[Table]:
+def _models(results: Results) -> Table:
     headings = {"niche_novelty": "η"}
-    if results["held_out"]:
+    if results.plan.held_out:
         headings |= {"peak_generality": "peak generality", "final_generality": "final generality"}
     table = _table("By backend", *headings.values())
-    for condition in results["conditions"]:
-        for model in condition["models"]:
-            if any(model[figure]["n"] for figure in headings):
-                label = labels.condition(condition["kind"], model["backend"])
-                table.add_row(label, *(_sample(model[figure]) for figure in headings))
-    if table.row_count:
-        yield table
+    for kind, model in results.models():
+        samples = [model.figures[figure] for figure in headings]
+        if any(sample.n for sample in samples):
+            label = labels.condition(results.plan, kind, model.backend)
+            table.add_row(label, *map(_sample, samples))
+    return table
 
 
-def _unfinished(results: Json, labels: Labels) -> Iterator[RenderableType]:
-    if not (runs := results["unfinished"]):
-        return
-    planned = results["rounds"] * results["calls"]
-    lines = [
-        f"seed {each['seed']}, {labels.condition(each['kind'], each['backend'])}: "
-        f"{each['calls']} of {planned} calls"
-        for each in runs[:_MAX_UNFINISHED]
-    ]
-    if len(runs) > _MAX_UNFINISHED:
-        lines.append(f"and {len(runs) - _MAX_UNFINISHED} more, which runs.csv lists")
-    yield from _list("Unfinished, and in no figure", lines)
-
-
-def _departures(results: Json) -> Iterator[RenderableType]:
-    return _list("Departures from the DEI paper", results["departures"])
-
-
-def _paper(figures: Json) -> Iterator[RenderableType]:
-    lines = [
-        f"{each['kind']}: QD score {each['qd_score']:.2f}, coverage {each['coverage']:.1%}"
-        for each in figures["kinds"]
-    ]
-    return _list(f"The paper's figures, not this run's ({figures['source']}, as reported)", lines)
+def _unfinished(results: Results) -> Iterator[RenderableType]:
+    plan, lines = results.plan, []
+    for each in results.unfinished[:_MAX_UNFINISHED]:
+        name = labels.condition(plan, each.run.condition.kind, each.run.condition.backend)
+        calls = f"{each.calls} of {plan.rounds * plan.calls} calls"
+        lines.append(f"seed {each.run.seed}, {name}: {calls}")
+    if more := results.unfinished[_MAX_UNFINISHED:]:
+        lines.append(f"and {len(more)} more, which runs.csv lists")
+    return _list("Unfinished, and in no figure", lines)
 
 
 def _list(title: str, lines: Sequence[str]) -> Iterator[RenderableType]:
@@ -185,21 +166,21 @@ def _table(first: str, *others: str) -> Table:
 
 
 def _mean(sample: Sample, scale: float = 1, decimals: int = 2, sign: str = "") -> str:
-    return "-" if sample["mean"] is None else f"{scale * sample['mean']:{sign}z.{decimals}f}"
+    return "-" if sample.mean is None else f"{scale * sample.mean:{sign}z.{decimals}f}"
 
 
 def _margin(sample: Sample, scale: float, decimals: int) -> str:
-    if sample["high"] is None or sample["mean"] is None:
+    if sample.high is None or sample.mean is None:
         return ""
-    return f" ± {scale * (sample['high'] - sample['mean']):.{decimals}f}"
+    return f" ± {scale * (sample.high - sample.mean):.{decimals}f}"
 
 
 def _sample(sample: Sample, scale: float = 1, decimals: int = 2) -> str:
-    spread = "" if sample["sd"] is None else f" ({scale * sample['sd']:.{decimals}f})"
+    spread = "" if sample.sd is None else f" ({scale * sample.sd:.{decimals}f})"
     return _mean(sample, scale, decimals) + _margin(sample, scale, decimals) + spread
 
 
 def _gain(difference: Difference, scale: float, decimals: int) -> tuple[str, str]:
-    gain, star = difference["relative_gain"], "*" if is_clear(difference) else " "
+    gain, star = difference.relative_gain, "*" if difference.is_clear else " "
     size = _mean(difference, scale, decimals, "+") + _margin(difference, scale, decimals)
     return size.replace(" ", "") + star, "-" if gain is None else f"{gain:+z.0%}"

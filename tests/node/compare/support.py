@@ -35,12 +35,17 @@ def run_result(plan, run, reported=1.0, verified=1.0, *, nodes=None, resumed=Fal
     """The coverages are a hundredth of the QD scores."""
     figures = zip(run.members, nodes or [{}] * len(run.members), strict=True)
     scores = {"reported": reported, "verified": verified}
+    nodes = tuple(node_result(plan, member, **each) for member, each in figures)
     return RunResult(
         run,
-        {merge: {"qd_score": score, "coverage": score / 100} for merge, score in scores.items()},
-        refuted=0,
+        calls=plan.rounds * plan.calls,
+        cost=0.0,
         resumed=resumed,
-        nodes=tuple(node_result(plan, member, **each) for member, each in figures),
+        refuted=0,
+        scores={
+            merge: {"qd_score": each, "coverage": each / 100} for merge, each in scores.items()
+        },
+        nodes=nodes,
     )
 
 

@@ -5,20 +5,18 @@ import json
 import sys
 
 import pytest
+from matplotlib.figure import Figure
 from rich.console import Console
 
-from acdc.settings import Settings as AcdcSettings
 from backends import BackendError
 from common.errors import UserError
 from node.cli.compare import compare
-from node.compare import paper
-from node.compare.comparison import describe_plan
-from node.compare.output import write_results
-from node.compare.plan import search_domain
-from node.compare.summary import summarise
-from node.compare.tables import flat_tables
+from node.compare.comparison import write_results
+from node.compare.formats import flat_tables
+from node.compare.plan import Kind, search_domain
+from node.compare.summary import UnfinishedRun, summarise
 from node.compare.terminal import render_results
-from node.storage.experiment import Experiment, Schema
+from node.storage.experiment import Experiment
 from tests.node.compare.support import A, B, find, plan_of, run_result
 
 UNPRICED = "openai:unheard-of@http://127.0.0.1:1/v1"
@@ -66,9 +64,8 @@ def test_mistakes_are_refused_before_anything_is_written(tmp_path, backends, opt
 
 
 def test_an_acdc_experiment_is_refused():
-    schema = Schema.model_construct(name="merging", acdc=AcdcSettings.model_construct())
     with pytest.raises(UserError, match=r"AC/DC experiment.*acdc-node evaluate"):
-        search_domain(Experiment({}, schema))
+        search_domain(Experiment.of_preset("acdc-small"))
 
 
 @pytest.mark.parametrize(("backend", "answer"), [(PAID, "n\n"), (PAID, ""), (UNPRICED, "\n")])
@@ -100,8 +97,15 @@ def test_in_a_script_paying_without_a_cap_is_warned_of(tmp_path, monkeypatch, ca
     assert "no --max-cost" in caplog.text and len(started) == 3
 
 
-def made_up(*backends, finished):
-    plan = plan_of(*backends, seeds=12, rounds=2)
+@pytest.fixture
+def held_out(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("held-out")
+    (folder / "duck.red").write_text("JMP 0")
+    return folder
+
+
+def made_up(*backends, finished, against):
+    plan = plan_of(*backends, seeds=12, rounds=2, against=against)
     node = {"received": 3, "novel": 1, "opponents": 21, "generality": (0.5, 0.25)}
     runs = plan.runs()
     results = [
@@ -114,20 +118,7 @@ def made_up(*backends, finished):
         )
         for run in runs[:finished]
     ]
-    return {
-        **describe_plan(plan),
-        **summarise(plan, results),
-        "cost": 1.5,
-        "confidence": 0.95,
-        "held_out": {"warriors": 10, "seen": 0},
-        "unfinished": [
-            {"seed": run.seed, "kind": run.condition.kind, "backend": run.condition.backend}
-            | {"calls": 1}
-            for run in runs[finished:]
-        ],
-        "departures": paper.planned_departures(plan, None),
-        "paper": paper.describe(),
-    }
+    return summarise(plan, results, [UnfinishedRun(run, 1, 0.0) for run in runs[finished:]], 1.5)
 
 
 def shown(results):
@@ -136,8 +127,10 @@ def shown(results):
     return console.file.getvalue()
 
 
-def test_the_table_keeps_each_row_on_a_line_of_80_columns():
-    results = made_up(A, "transformers:[red]" + "long" * 15 + "?max_tokens=9", finished=70)
+def test_the_table_keeps_each_row_on_a_line_of_80_columns(held_out):
+    results = made_up(
+        A, "transformers:[red]" + "long" * 15 + "?max_tokens=9", finished=70, against=held_out
+    )
     text = shown(results)
     rows = [" ".join(line.split()) for line in text.splitlines()]
     assert "diverse 12 21.0 130.00 ± 45.82 (72.11) 54.17 ± 30.59 (48.15)" in rows
@@ -153,7 +146,7 @@ def test_the_table_keeps_each_row_on_a_line_of_80_columns():
     ):
         assert words in text
 
-    columns, rows = flat_tables(results)["differences"]
+    columns, rows = {name: table for name, *table in flat_tables(results)}["differences"]
     rows = [dict(zip(columns, row, strict=True)) for row in rows]
     wanted = {"kind": "diverse", "baseline": "solo", "backend": None}
     assert find(rows, figure="verified_qd_score", **wanted)["survives"] == pytest.approx(
@@ -162,11 +155,23 @@ def test_the_table_keeps_each_row_on_a_line_of_80_columns():
     assert find(rows, figure="reported_qd_score", **wanted)["mean"] == 71.5
 
 
-def test_with_nothing_finished_there_are_no_figures_and_no_stale_plots(tmp_path):
-    results = made_up(finished=0)
+def test_with_nothing_finished_there_are_no_figures_and_no_stale_plots(tmp_path, held_out):
+    results = made_up(finished=0, against=held_out)
     assert "and 60 more" in shown(results)
     assert "±" not in shown(results)
     (tmp_path / "generality.png").touch()
     write_results(results, tmp_path)
     assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".csv"}
     assert (tmp_path / "runs.csv").read_text().count("False") == 72
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_plot_shows_every_seeds_score_whatever_its_sign(tmp_path, monkeypatch, sign):
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    plan = plan_of(seeds=2, kinds=(Kind.DIVERSE,))
+    runs = [run_result(plan, run, sign * (10 + run.seed)) for run in plan.runs()]
+    write_results(summarise(plan, runs, [], 0.0), tmp_path)
+    low, high = figures[0].axes[0].get_xlim()
+    assert low < sign * 11 < high and low < sign * 12 < high
+    assert (low == 0) == (sign == 1)

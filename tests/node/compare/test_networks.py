@@ -6,7 +6,6 @@ import os
 import shutil
 import subprocess
 from collections import Counter
-from dataclasses import replace
 
 import anyio
 import pytest
@@ -17,12 +16,11 @@ from corewar.generality import generality
 from gossip import read_records
 from node.aggregate.summary import summarise
 from node.aggregate.view import view_folders
-from node.compare.comparison import carry_out, estimate
-from node.compare.cost import find_prices
-from node.compare.folder import hold_folder
+from node.compare.budget import estimate
+from node.compare.comparison import run_comparison
+from node.compare.formats import results_json
 from node.compare.plan import Kind
 from node.domains.corewar import domain as corewar
-from node.run.tracking import Tracker
 from node.storage.folder import read_folder
 from qd.search.journal import Journal
 from tests.node.compare.support import A, B, find, plan_of
@@ -34,9 +32,8 @@ from tests.support.waiting import wait_until
 OPPONENTS = {"duck": "JMP 0", "dud": "DAT 0", "pair": "SPL 0\nMOV 0, 1", "notes": "no warrior"}
 
 
-def resume(plan, against=None):
-    with hold_folder(plan):
-        return anyio.run(carry_out, plan, find_prices(plan), against, Tracker(), backend="trio")
+def resume(plan):
+    return results_json(anyio.run(run_comparison, plan, backend="trio"))
 
 
 def read_csv(path):
@@ -61,7 +58,6 @@ def test_every_condition_runs_at_equal_calls_and_resumes_without_working_twice(
         timeout=550,
     )
     results, plan = json.loads(printed.stdout), plan_of(folder=folder)
-    held = plan.domain.held_out(plan.against)
 
     assert [(each["kind"], each["calls"]) for each in results["conditions"]] == [
         (kind, 20) for kind in ("solo", "solo", "homogeneous", "homogeneous", "diverse", "isolated")
@@ -76,7 +72,7 @@ def test_every_condition_runs_at_equal_calls_and_resumes_without_working_twice(
     shutil.rmtree(folder / "seed-1" / "solo-1")
     logs = {path: path.read_bytes() for path in folder.glob("seed-*/*/*/log")}
     monkeypatch.delattr(corewar, "generality")
-    assert resume(plan, held) == results
+    assert resume(plan) == results
     assert logs == {path: path.read_bytes() for path in logs}
 
 
@@ -159,10 +155,10 @@ def test_one_cap_holds_over_a_kill_and_restarts_and_no_call_is_paid_twice(tmp_pa
         assert (stopped["cost"], sent.total()) == (pytest.approx(0.03), 3)
         assert [(each["seed"], each["calls"]) for each in stopped["unfinished"]] == [(1, 3), (2, 0)]
         assert (stopped["runs"], stopped["conditions"][0]["reported"]["qd_score"]["n"]) == ([], 0)
-        assert estimate(plan, find_prices(plan), None)["estimate"]["calls"] == 13
+        assert estimate(plan).total.calls == 13
 
         # This is enough for one run only if `wordy` gets what `terse` leaves over.
-        results = resume(replace(plan, max_cost=0.062), plan.domain.held_out(tmp_path))
+        results = resume(plan_of(*specs, folder=folder, max_cost=0.062, against=tmp_path))
 
     assert sent == {"wordy": 4, "terse": 4}
     assert results["cost"] == pytest.approx(4 * 0.01 + 0.01 + 3 * 0.001)

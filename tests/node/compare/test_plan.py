@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from common.errors import UserError
-from node.compare.cost import CallCost, find_prices, share_money
+from node.compare.budget import CallCost, find_prices, share_money
 from node.compare.folder import CACHE, PLAN, hold_folder, open_cache
 from node.compare.plan import Kind, read_kinds, share_calls
 from tests.node.compare.support import A, B, contenders, plan_of
@@ -100,11 +101,12 @@ def test_options_left_out_keep_the_folders_values_and_some_may_change(tmp_path):
 
 def test_the_held_out_folder_is_kept_while_it_exists(tmp_path, monkeypatch):
     (tmp_path / "set").mkdir()
+    (tmp_path / "set" / "duck.red").write_text("JMP 0")
     monkeypatch.chdir(tmp_path)
     with hold_folder(plan_of(folder=tmp_path / "d", against=Path("set"))):
         pass
     assert plan_of(folder=tmp_path / "d").against == tmp_path / "set"
-    (tmp_path / "set").rmdir()
+    shutil.rmtree(tmp_path / "set")
     assert plan_of(folder=tmp_path / "d").against is None
 
 
