@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
+R = TypeVar("R")
 
 AT_ONCE = 128  # backends and sandboxes set their own limits; some grade what overlaps together
 _REPORT_SECONDS = 30
@@ -31,21 +32,23 @@ class Progress:
             logger.info("%s: %d of %d.", self._what, self._done, self._total)
 
 
-async def for_each(
-    what: str, items: Sequence[T], do: Callable[[T], Awaitable[None]], at_once: int = AT_ONCE
-) -> None:
-    """The items are begun in their order."""
-    waiting, progress = iter(items), Progress(what, len(items))
+async def concurrently(
+    do: Callable[[T], Awaitable[R]], items: Collection[T], what: str = "", at_once: int = AT_ONCE
+) -> dict[T, R]:
+    """Each item's result. Items are begun in order; with `what`, the progress is logged."""
+    waiting, progress, results = iter(items), Progress(what, len(items)), {}
 
     async def take_turns() -> None:
         for item in waiting:
-            await do(item)
-            progress.advance()
+            results[item] = await do(item)
+            if what:
+                progress.advance()
             await anyio.lowlevel.checkpoint()  # stored work never waits, and Ctrl-C must get in
 
     async with task_group() as group:
         for _ in range(min(at_once, len(items))):
             group.start_soon(take_turns)
+    return {item: results[item] for item in items}
 
 
 @asynccontextmanager

@@ -85,6 +85,10 @@ class Sheet(Payload):
         row = zip(self.tasks, self.rows[model], strict=True)
         return {task: mark == "1" for task, mark in row if mark != "?"}
 
+    def table(self) -> dict[str, Results]:
+        """The survivors' results."""
+        return {model: self.results(model) for model in self.population}
+
     @model_validator(mode="after")
     def _is_a_table(self) -> Self:
         if any(len(row) != len(self.tasks) for row in self.rows.values()):

@@ -7,20 +7,21 @@ the children that are missing. A peer's model that arrives is one parent of its 
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import anyio
 
 from acdc import skills
+from acdc.coevolution import journal
 from acdc.coevolution.claims import Claims, Offer
-from acdc.coevolution.journal import Chronicler
 from acdc.coevolution.pool_update import PoolUpdater
-from acdc.coevolution.scoring import Scored, Scorer
 from acdc.coevolution.state import State
-from acdc.concurrency import task_group
+from acdc.concurrency import concurrently, task_group
+from acdc.evaluators import Evaluator
 from acdc.models import ModelError, ModelStore, UnavailableError
-from acdc.records import Pedigree, Sheet
-from acdc.tasks import Task
+from acdc.records import Pedigree, Results, Sheet
+from acdc.tasks import Grader, Task
 from operators.tensors.errors import MergeError
 
 logger = logging.getLogger(__name__)
@@ -35,24 +36,34 @@ class _Generation:
     incumbents: list[str]
 
 
+@dataclass(frozen=True)
+class _Scored:
+    """One model's work, by task."""
+
+    instructions: dict[str, str]
+    replies: dict[str, str]
+    results: Results
+
+
 class Breeder:
     def __init__(
         self,
         state: State,
         models: ModelStore,
         pool_updater: PoolUpdater,
-        scorer: Scorer,
+        evaluator: Evaluator,
+        grader: Grader,
         calls: int | None,
     ) -> None:
         self._state = state
         self._settings = state.settings
         self._models = models
         self._pool_updater = pool_updater
-        self._scorer = scorer
+        self._evaluator = evaluator
+        self._grader = grader
         self._children = calls or state.settings.population.children
         self._room = self._children + state.settings.sharing.peer_models
         self._claims = Claims(state)
-        self._chronicler = Chronicler(state)
         # By model, the tasks whose reply got no verdict. They wait for the next start, as the
         # same reply would most likely buy the same silence in every generation.
         self._ungraded: dict[str, set[str]] = {}
@@ -64,14 +75,12 @@ class Breeder:
         await self._collect(number)
         tasks = await self._pool_updater.prepare(number)
         generation = _Generation(number, tasks, state.population.members())
-        async with task_group() as group:
-            for model in state.population.contenders():
-                group.start_soon(self._complete_results, model, tasks)
+        await concurrently(partial(self._complete_results, tasks), state.population.contenders())
         await self._fill_places(generation)
-        pool = await self._chronicler.measure_pool(list(tasks.values()))
+        pool = await journal.measure_pool(state, list(tasks.values()))
         with state.database:
             sheet = self._select(generation)
-            self._chronicler.note_generation(sheet, generation.incumbents, pool)
+            journal.note_generation(state, sheet, generation.incumbents, pool)
 
     def _take_stock(self, number: int) -> None:
         population = self._state.population
@@ -98,19 +107,30 @@ class Breeder:
         with state.database:
             state.marks["generations begun"] = number + 1
 
-    async def _complete_results(self, model: str, tasks: dict[str, Task]) -> None:
+    async def _complete_results(self, tasks: dict[str, Task], model: str) -> None:
         self._ungraded[model] &= tasks.keys()
         met = self._state.population.results(model).keys() | self._ungraded[model]
         scored = await self._score(model, {key: tasks[key] for key in tasks if key not in met})
         with self._state.database:
             self._state.population.record(model, scored.results, scored.replies)
 
-    async def _score(self, model: str, tasks: dict[str, Task]) -> Scored:
-        scored = await self._scorer.score(self._models.folder(model), tasks)
-        self._ungraded.setdefault(model, set()).update(
-            scored.replies.keys() - scored.results.keys()
+    async def _score(self, model: str, tasks: dict[str, Task]) -> _Scored:
+        settings, grader = self._settings, self._grader
+        instructions = {
+            key: instruction
+            for key, task in tasks.items()
+            if (instruction := await grader.instruction(task)) is not None
+        }
+        limit, system = settings.population.max_tokens, settings.grading.subject_prompt
+        folder, prompts = self._models.folder(model), list(instructions.values())
+        texts = await self._evaluator.replies(folder, prompts, limit, system) if prompts else []
+        replies = dict(zip(instructions, texts, strict=True))
+        grades = await concurrently(
+            lambda key: grader.grade(tasks[key], replies[key]), replies, at_once=len(replies)
         )
-        return scored
+        results = {key: solved for key, solved in grades.items() if solved is not None}
+        self._ungraded.setdefault(model, set()).update(replies.keys() - results.keys())
+        return _Scored(instructions, replies, results)
 
     async def _fill_places(self, generation: _Generation) -> None:
         population, sharing = self._state.population, self._settings.sharing
@@ -167,7 +187,7 @@ class Breeder:
         with state.database:
             state.counts["received"] += 1
             state.counts["novel"] += is_novel
-            self._chronicler.note_arrival(offer.peer, novel=is_novel)
+            journal.note_arrival(state, offer.peer, novel=is_novel)
 
     async def _fetch_one(self, offers: Iterator[Offer]) -> Offer | None:
         for offer in offers:
@@ -230,8 +250,8 @@ class Breeder:
         """Score a newcomer, and make it a candidate unless it talks gibberish."""
         state, model = self._state, pedigree.model.id
         scored = await self._score(model, generation.tasks)
-        seed = state.random(model).getrandbits(31)
-        is_gibberish = await self._scorer.is_gibberish(scored, seed)
+        samples = [(scored.instructions[key], reply) for key, reply in scored.replies.items()]
+        is_gibberish = await self._grader.is_gibberish(samples, state.random(model).getrandbits(31))
         if model in state.population:  # a crossover without mutation can repeat a model
             return
         with state.database:

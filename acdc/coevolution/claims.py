@@ -1,4 +1,8 @@
-"""Peers' claims about models. They decide which are fetched first, and nothing else."""
+"""Peers' claims about models. They decide which are fetched first, and nothing else.
+
+Selection uses only this node's own results, so a false claim can waste a transfer but cannot
+enter the population. Peers that were refuted, or whose transfers fail, go to the back of the queue.
+"""
 
 import logging
 from collections import Counter
@@ -8,7 +12,7 @@ from functools import cache
 from itertools import groupby
 
 from acdc import skills
-from acdc.coevolution.inbox import in_turns, lot
+from acdc.coevolution.inbox import in_turns, rotation
 from acdc.coevolution.state import State
 from acdc.records import Pedigree, Refutation, Sheet
 
@@ -50,7 +54,8 @@ class Claims:
         refuted = {claim.author for claim in state.outbox.refutations()}
 
         def standing(peer: str) -> tuple[bool, int, bytes]:
-            return peer in refuted, self._failed_peers[peer], lot(generation, peer + state.author)
+            turn = rotation(generation, peer + state.author)
+            return peer in refuted, self._failed_peers[peer], turn
 
         with_news = (peer for peer, sheet in sheets.items() if self._new_models(peer, sheet))
         peers = sorted(with_news, key=standing)[:_PEERS_HEARD]

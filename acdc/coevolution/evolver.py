@@ -9,7 +9,6 @@ import anyio
 from acdc import skills
 from acdc.coevolution.breeder import Breeder
 from acdc.coevolution.pool_update import PoolUpdater
-from acdc.coevolution.scoring import Scorer
 from acdc.coevolution.state import State
 from acdc.coevolution.task_generation import ScientistRole, TaskGenerator
 from acdc.errors import AcdcError
@@ -61,10 +60,8 @@ class Evolver:
         return self._state.inbox.polls, [gauge() for gauge in self._gauges]
 
     def standing(self) -> tuple[float, float]:
-        for sheet in self._state.outbox.sheets()[:1]:
-            table = {model: sheet.results(model) for model in sheet.population}
-            return skills.standing(table, len(sheet.tasks))
-        return 0.0, 0.0
+        sheets = self._state.outbox.sheets()
+        return skills.standing(sheets[0].table(), len(sheets[0].tasks)) if sheets else (0.0, 0.0)
 
 
 @asynccontextmanager
@@ -122,8 +119,7 @@ async def open_evolver(
             )
             _check_disk(settings, resources, models.disk_for)
             pool_updater = PoolUpdater(state, grader, generator)
-            scorer = Scorer(settings, evaluator, grader)
-            role = Breeder(state, models, pool_updater, scorer, resources.calls)
+            role = Breeder(state, models, pool_updater, evaluator, grader, resources.calls)
             # One child can take hours. In each of its steps, one of these moves.
             gauges = [
                 lambda: models.bytes_arriving,

@@ -22,7 +22,7 @@ def in_turns(queues: Iterable[Sequence[T]]) -> Iterator[T]:
     return (item for turn in zip_longest(*queues) for item in turn if item is not None)
 
 
-def lot(turn: int, author: str) -> bytes:
+def rotation(turn: int, author: str) -> bytes:
     """A sort key for authors that gives each turn another order."""
     return hashlib.sha256(f"{turn} {author}".encode()).digest()
 
@@ -49,7 +49,7 @@ class Inbox:
     def tasks(self, turn: int) -> dict[str, tuple[str, Task]]:
         """The authors' newest tasks by id, each with its author; a pool's worth from any one."""
         slots = self._newest_first(TASKS)
-        authors = sorted(slots, key=lambda author: lot(turn, author))
+        authors = sorted(slots, key=lambda author: rotation(turn, author))
         wanted = in_turns(slots[author][: self._settings.size] for author in authors)
         self._tasks = {
             key: self._tasks.get(key) or self._read_task(key[0], key[1])

@@ -3,22 +3,8 @@
 import sqlite3
 from collections.abc import Collection
 
-from acdc.records import (
-    JOURNAL,
-    MAX_REFUTATIONS,
-    MODELS,
-    REFUTED,
-    REPLIES,
-    SCORES,
-    TASKS,
-    Journal,
-    Pedigree,
-    Refutation,
-    Refutations,
-    Sample,
-    Sheet,
-    ring_sizes,
-)
+from acdc import records
+from acdc.records import Journal, Pedigree, Refutation, Refutations, Sample, Sheet
 from acdc.settings import Settings
 from acdc.tasks import Task
 
@@ -26,7 +12,7 @@ from acdc.tasks import Task
 class Outbox:
     def __init__(self, database: sqlite3.Connection, settings: Settings) -> None:
         self._database = database
-        self._sizes = ring_sizes(settings)
+        self._sizes = records.ring_sizes(settings)
         self._snapshot_every = settings.population.snapshot_every
         database.execute(
             """CREATE TABLE IF NOT EXISTS acdc_outbox (
@@ -39,40 +25,38 @@ class Outbox:
         return dict(self._database.execute("SELECT slot, payload FROM acdc_outbox ORDER BY serial"))
 
     def put_task(self, task: Task, active: Collection[str]) -> None:
-        self._put_in_ring(TASKS, task.id, task.encode(), active)
+        self._put_in_ring(records.TASKS, task.id, task.encode(), active)
 
     def put_generation(self, sheet: Sheet, pedigrees: Collection[Pedigree]) -> None:
-        self._put_snapshot(SCORES, sheet.generation, sheet.encode())
+        self._put_snapshot(records.SCORES, sheet.generation, sheet.encode())
         retained = set(self.retained())
         for pedigree in pedigrees:
-            self._put_in_ring(MODELS, pedigree.model.id, pedigree.encode(), retained)
+            self._put_in_ring(records.MODELS, pedigree.model.id, pedigree.encode(), retained)
 
     def put_sample(self, sample: Sample) -> None:
-        self._put_snapshot(REPLIES, sample.generation, sample.encode())
+        self._put_snapshot(records.REPLIES, sample.generation, sample.encode())
 
     def put_journal(self, journal: Journal) -> None:
-        self._put(JOURNAL, "", journal.encode())
+        self._put(records.JOURNAL, "", journal.encode())
 
     def put_refutation(self, claim: Refutation) -> None:
         others = [each for each in self.refutations() if each.author != claim.author]
-        self._put(REFUTED, "", Refutations(claims=[*others, claim][-MAX_REFUTATIONS:]).encode())
+        claims = [*others, claim][-records.MAX_REFUTATIONS :]
+        self._put(records.REFUTED, "", Refutations(claims=claims).encode())
 
     def sheets(self) -> list[Sheet]:
         """The current population's, then the snapshots' from the newest back."""
-        return [Sheet.decode(payload) for payload in self._newest_first(SCORES)]
+        return [Sheet.decode(payload) for payload in self._newest_first(records.SCORES)]
 
     def retained(self) -> list[str]:
         return list(dict.fromkeys(model for sheet in self.sheets() for model in sheet.population))
 
     def journal(self) -> Journal:
-        return next(map(Journal.decode, self._newest_first(JOURNAL)), Journal())
+        return next(map(Journal.decode, self._newest_first(records.JOURNAL)), Journal())
 
     def refutations(self) -> list[Refutation]:
-        return [
-            claim
-            for payload in self._newest_first(REFUTED)
-            for claim in Refutations.decode(payload).claims
-        ]
+        payloads = self._newest_first(records.REFUTED)
+        return Refutations.decode(payloads[0]).claims if payloads else []
 
     def _newest_first(self, prefix: str) -> list[bytes]:
         query = "SELECT payload FROM acdc_outbox WHERE slot GLOB ? ORDER BY serial DESC"

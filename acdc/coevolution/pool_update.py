@@ -1,4 +1,8 @@
-"""A breeder's task pool between generations: what leaves it, and what enters."""
+"""A breeder's task pool between generations: what leaves it, and what enters.
+
+The pool is frozen before a generation begins, and a stored mark says so. A node that restarts
+midway therefore scores its remaining children on the same tasks as the first ones.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -6,7 +10,7 @@ from collections.abc import Sequence
 from acdc import skills
 from acdc.coevolution.state import State
 from acdc.coevolution.task_generation import TaskGenerator
-from acdc.concurrency import task_group
+from acdc.concurrency import concurrently
 from acdc.tasks import Grader, Task, Validation
 
 logger = logging.getLogger(__name__)
@@ -51,7 +55,7 @@ class PoolUpdater:
                     self._generator.open_phase(generation)
         parents = [(task, rates[key]) for key, task in state.pool.active().items() if key in rates]
         if self._generator and parents:
-            await self._generator.write_phase(self._generator.phase_need(), parents, {})
+            await self._generator.write(self._generator.phase_need(), parents, {})
 
     async def _fill(self, generation: int) -> None:
         state = self._state
@@ -98,21 +102,10 @@ class PoolUpdater:
         offers = [(author, task) for author, task in offers if self._is_unseen(task.id, task)]
         for start in range(0, len(offers), _VALIDATIONS_AT_ONCE):
             batch = offers[start : start + _VALIDATIONS_AT_ONCE]
-            verdicts = await self._validate([task for _, task in batch])
+            verdicts = await concurrently(self._grader.validate, [task for _, task in batch])
             with state.database:
                 for author, task in batch:
-                    self._settle(author, task, verdicts[task.id])
-
-    async def _validate(self, tasks: Sequence[Task]) -> dict[str, Validation]:
-        verdicts = {}
-
-        async def validate(task: Task) -> None:
-            verdicts[task.id] = await self._grader.validate(task)
-
-        async with task_group() as group:
-            for task in tasks:
-                group.start_soon(validate, task)
-        return verdicts
+                    self._settle(author, task, verdicts[task])
 
     def _settle(self, author: str | None, task: Task, verdict: Validation) -> None:
         state = self._state

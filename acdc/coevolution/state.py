@@ -41,6 +41,8 @@ class State:
 
 
 class Counters:
+    """Named integers that outlive the process."""
+
     def __init__(self, database: sqlite3.Connection, name: str) -> None:
         self._database = database
         self._name = name

@@ -1,4 +1,8 @@
-"""The scientist's work: the first pool, and the proposals of each task phase."""
+"""Asking the scientist for tasks: the first pool, and the proposals of each task phase.
+
+Proposals are numbered by counters in the database, and each one's draws derive from its number. A
+restart therefore repeats only the proposals that were in flight, and never exceeds a phase's quota.
+"""
 
 import logging
 import random
@@ -41,15 +45,10 @@ class TaskGenerator:
     async def write_initial(self, attempts: int, others: Mapping[str, Task]) -> None:
         examples = self._state.settings.tasks or SEED_TASKS
         parents = {task.id: task for task in examples} | self._state.pool.active() | dict(others)
-        await self._write(_INITIAL, attempts, [(task, None) for task in parents.values()], others)
+        await self.write(attempts, [(task, None) for task in parents.values()], others, _INITIAL)
 
-    async def write_phase(
-        self, attempts: int, parents: Parents, others: Mapping[str, Task]
-    ) -> None:
-        await self._write(_PHASE, attempts, parents, others)
-
-    async def _write(
-        self, mark: str, attempts: int, parents: Parents, others: Mapping[str, Task]
+    async def write(
+        self, attempts: int, parents: Parents, others: Mapping[str, Task], mark: str = _PHASE
     ) -> None:
         """`others` are the peers' tasks that a proposal must differ from, beside the archive's."""
         spent: list[BudgetError] = []
@@ -113,7 +112,10 @@ class TaskGenerator:
 
 
 class ScientistRole:
-    """Keeps pace with the fastest breeder: one task phase for each of that breeder's."""
+    """The round of a node that only writes tasks, from the pass rates that breeders publish.
+
+    It keeps pace with the fastest breeder: one task phase for each of that breeder's.
+    """
 
     def __init__(self, state: State, generator: TaskGenerator, calls: int | None) -> None:
         self._state = state
@@ -142,9 +144,7 @@ class ScientistRole:
         others |= {key: task for key, (_, task) in state.inbox.tasks(state.marks["rounds"]).items()}
         known = others | state.pool.archive()
         sheets = state.inbox.sheets()
-        rates = skills.pass_rates(
-            sheet.results(model) for sheet in sheets.values() for model in sheet.population
-        )
+        rates = skills.pass_rates(row for each in sheets.values() for row in each.table().values())
         parents = [(known[task], rate) for task, rate in sorted(rates.items()) if task in known]
         if state.settings.pool.drop_impossible:
             parents = [(task, rate) for task, rate in parents if rate > 0] or parents
@@ -154,7 +154,7 @@ class ScientistRole:
         if not sheets and (lack := await self._lack_of_plain_tasks(known.values())):
             count = min(count, state.settings.pool.initial - lack)
         if parents and (need := generator.phase_need()):
-            await generator.write_phase(self._calls or min(need, batch), parents, others)
+            await generator.write(self._calls or min(need, batch), parents, others)
         elif need := generator.initial_need(count):
             await generator.write_initial(self._calls or min(need, batch), others)
         return need > 0

@@ -4,7 +4,7 @@ import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
-from acdc.concurrency import Progress, for_each
+from acdc.concurrency import concurrently
 from acdc.evaluation.session import MAX_TOKENS, Session
 from acdc.evaluation.weights import WEIGHTS, Sources, WeightCache, open_weights
 from acdc.evaluators import Evaluator, open_evaluator
@@ -46,26 +46,19 @@ class Answerer:
             for count in range(1, session.workers.size + 1)
             if self.weights.models.disk_for(idle + count) <= session.config.max_disk
         ]
-        await for_each("Models done", list(prompts), answer_or_note, max(fitting, default=1))
+        await concurrently(answer_or_note, prompts, "Models done", max(fitting, default=1))
         return failures
 
     async def _answer(self, model: str, prompts: Sequence[Prompt]) -> str | None:
-        cache, name = self._session.cache, self._session.name(model)
-        keyed = {self.key(model, prompt): prompt for prompt in prompts}
-        keys = [key for key in keyed if key not in cache]
-        if not keys:
+        name, keyed = self._session.name(model), {self.key(model, each): each for each in prompts}
+        missing, keep = self._session.pending(f"Replies of {name}", keyed)
+        if not missing:
             return None
-        progress = Progress(f"Replies of {name}", len(keys))
-
-        def keep(index: int, reply: str) -> None:
-            cache.put(keys[index], reply)
-            progress.advance()
-
         try:
             async with self.weights.borrow(model) as folder:
-                logger.info("Running %s; replies to write: %d.", name, len(keys))
+                logger.info("Running %s; replies to write: %d.", name, len(missing))
                 try:
-                    await self._evaluator.answer(folder, [keyed[key] for key in keys], keep)
+                    await self._evaluator.answer(folder, missing, keep)
                 except ModelError as error:
                     if model in self._session.settings.family.ids:  # then the fault is here
                         raise

@@ -1,16 +1,20 @@
-"""The task force and its baselines on benchmarks, all with the same prompts and token limits."""
+"""The task force and its baselines on benchmarks, all with the same prompts and token limits.
+
+Asking is apart from measuring because models may not fit in memory together: each one is loaded
+once and answers every benchmark into the cache. Grading and picking then read only the cache.
+"""
 
 import json
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
 from acdc.benchmarks import Benchmark, Grade, Question
-from acdc.concurrency import for_each
+from acdc.concurrency import concurrently
 from acdc.evaluation.answering import Answerer
 from acdc.evaluation.external_models import complete, identity, is_lost
 from acdc.evaluation.generations import History, Stage
@@ -33,12 +37,12 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Marked:
+class _Graded:
     reply: str  # its key in the cache
     grade: Grade
 
 
-_Marks = Mapping[tuple[Respondent, Question], _Marked]  # without the replies that are missing
+_Grades = Mapping[tuple[Respondent, Question], _Graded]  # without the replies that are missing
 
 
 class BenchmarkRun:
@@ -103,22 +107,24 @@ class BenchmarkRun:
                 except BudgetError as error:
                     refusals.append(str(error))
 
-            await for_each(f"Replies of {name}", missing, ask, model.concurrency)
+            await concurrently(ask, missing, f"Replies of {name}", model.concurrency)
         for refusal in refusals[-1:]:
             self._session.warn(refusal)
 
     async def measure(self, name: str, method: Method) -> tuple[BenchmarkResult, Transcript]:
         benchmark = self._benchmarks[name]
-        questions, marks = benchmark.questions, await self._mark(name, benchmark)
+        questions, grades = benchmark.questions, await self._grade(name, benchmark)
         if "reward" in self._picks:
             choosing = {m for team in self._teams if len(team.members) > 1 for m in team.members}
             await self._picker.score_rewards(
-                (question.text, self._session.cache.get(marked.reply))
-                for (respondent, question), marked in marks.items()
+                (question.text, self._session.cache.get(graded.reply))
+                for (respondent, question), graded in grades.items()
                 if respondent in choosing
             )
-        self._warn_of_silence(name, marks)
-        performances = [await self._perform(name, team, self._picks, marks) for team in self._teams]
+        self._warn_of_silence(name, grades)
+        performances = [
+            await self._perform(name, team, self._picks, grades) for team in self._teams
+        ]
         result = BenchmarkResult(
             name=name,
             questions=len(questions),
@@ -127,11 +133,11 @@ class BenchmarkRun:
             best_of=benchmark.best_of,
             teams=measure_teams(performances),
             subjects=by_subject([question.subject for question in questions], performances),
-            generations=await self._by_generation(name, marks),
+            generations=await self._by_generation(name, grades),
             method=method,
         )
         items = [Item(question.id, question.text, question.reference) for question in questions]
-        answers = [(q.id, r.id, each.reply, each.grade.correct) for (r, q), each in marks.items()]
+        answers = [(q.id, r.id, each.reply, each.grade.correct) for (r, q), each in grades.items()]
         return result, Transcript(name, items, answers)
 
     async def _ask(self, answerer: Answerer, respondents: Iterable[Respondent]) -> dict[str, str]:
@@ -142,13 +148,13 @@ class BenchmarkRun:
         return await answerer.answer(prompts)
 
     async def _perform(
-        self, name: str, team: Team, picks: Sequence[Pick], marks: _Marks
+        self, name: str, team: Team, picks: Sequence[Pick], grades: _Grades
     ) -> Performance:
         questions = self._benchmarks[name].questions
-        rows = [[_result(marks.get((m, q))) for q in questions] for m in team.members]
+        rows = [[_result(grades.get((m, q))) for q in questions] for m in team.members]
         outcomes = team_outcomes(rows)
         for pick in picks:
-            outcomes[pick] = await self._pick(name, team, pick, marks)
+            outcomes[pick] = await self._pick(name, team, pick, grades)
         if unknown := max(each.count(None) for each in outcomes.values()):
             self._session.warn(
                 f"{name}, {team.name}: {unknown} of {len(questions)} questions lack a reply "
@@ -156,12 +162,12 @@ class BenchmarkRun:
             )
         return Performance(team, rows, outcomes)
 
-    async def _by_generation(self, name: str, marks: _Marks) -> list[GenerationResult]:
+    async def _by_generation(self, name: str, grades: _Grades) -> list[GenerationResult]:
         """No reply is picked, so the curve costs no judge's time but for its marks."""
         if not self._stages:
             return []
         *earlier, last = [
-            await self._perform(name, self._team_of(s), (), marks) for s in self._stages
+            await self._perform(name, self._team_of(s), (), grades) for s in self._stages
         ]
         final, *others = measure_teams([last, *earlier])
         return [
@@ -173,57 +179,57 @@ class BenchmarkRun:
         members = tuple(Respondent(model, self._session.name(model)) for model in stage.members)
         return Team("task_force", f"generation {stage.generation}", members)
 
-    async def _mark(self, name: str, benchmark: Benchmark) -> _Marks:
-        session, marks = self._session, {}
-        cache, judge = session.cache, session.judge and session.judge.identity
+    async def _grade(self, name: str, benchmark: Benchmark) -> _Grades:
+        cache, judge = self._session.cache, self._session.judge and self._session.judge.identity
 
-        async def mark(place: tuple[Respondent, Question]) -> None:
+        async def grade_one(place: tuple[Respondent, Question]) -> _Graded | None:
             respondent, question = place
             reply_key = self._key_of[respondent.source](self._prompt(benchmark, *place))
             if (reply := cache.get(reply_key)) is None:
-                return
+                return None
             key = cache.key("grade", RELEASE, question.id, judge, reply)
             if stored := cache.get(key):
                 grade = Grade(*json.loads(stored))
             elif (grade := await benchmark.grade(question, reply)).correct is not None:
                 cache.put(key, json.dumps([grade.correct, grade.answer]))
-            marks[place] = _Marked(reply_key, grade)
+            return _Graded(reply_key, grade)
 
         # Question by question, so that a budget which runs out leaves all rows the same ones.
         places = [(r, q) for q, r in product(benchmark.questions, self._respondents)]
-        await for_each(f"{name}, replies graded", places, mark)
-        return {place: marks[place] for place in places if place in marks}
+        grades = await concurrently(grade_one, places, f"{name}, replies graded")
+        return {place: graded for place, graded in grades.items() if graded}
 
-    async def _pick(self, name: str, team: Team, pick: Pick, marks: _Marks) -> Outcomes:
+    async def _pick(self, name: str, team: Team, pick: Pick, grades: _Grades) -> Outcomes:
         questions, cache = self._benchmarks[name].questions, self._session.cache
-        outcomes: dict[Question, bool | None] = dict.fromkeys(questions)
-        guessed = []
+        guesses = []
 
-        async def choose(question: Question) -> None:
-            if any(_result(marks.get((member, question))) is None for member in team.members):
-                return
-            marked = [marks[member, question] for member in team.members]
-            entries = [Entry(cache.get(each.reply), each.grade.answer) for each in marked]
-            with suppress(BudgetError, NoVerdictError):
+        async def choose(question: Question) -> bool | None:
+            if any(_result(grades.get((member, question))) is None for member in team.members):
+                return None
+            graded = [grades[member, question] for member in team.members]
+            entries = [Entry(cache.get(each.reply), each.grade.answer) for each in graded]
+            try:
                 choice = await self._picker.pick(pick, question.text, entries)
-                outcomes[question] = marked[choice.index].grade.correct
-                if choice.is_guess:
-                    guessed.append(question)
+            except (BudgetError, NoVerdictError):
+                return None
+            guesses.append(choice.is_guess)
+            return graded[choice.index].grade.correct
 
-        await for_each(f"{name}, {team.name}, picks by {pick}", questions, choose)
+        outcomes = await concurrently(choose, questions, f"{name}, {team.name}, picks by {pick}")
+        guessed = sum(guesses)
         # Some tied votes are to be expected. Among programs or essays, all of them tie.
-        mostly = team.kind == "task_force" and 2 * len(guessed) > len(questions)
+        mostly = team.kind == "task_force" and 2 * guessed > len(questions)
         if mostly or (guessed and pick != "vote"):
             cause = "the vote was tied" if pick == "vote" else "a verdict was unreadable"
             self._session.warn(
-                f"{name}, {team.name}, {pick}: on {len(guessed)} of {len(questions)} questions "
+                f"{name}, {team.name}, {pick}: on {guessed} of {len(questions)} questions "
                 f"{cause}, and a lot was drawn."
             )
         return list(outcomes.values())
 
-    def _warn_of_silence(self, name: str, marks: _Marks) -> None:
+    def _warn_of_silence(self, name: str, grades: _Grades) -> None:
         cache = self._session.cache
-        empty = Counter(who.name for (who, _), each in marks.items() if not cache.get(each.reply))
+        empty = Counter(who.name for (who, _), each in grades.items() if not cache.get(each.reply))
         if empty:
             counts = "; ".join(f"{who}: {count}" for who, count in empty.items())
             self._session.warn(
@@ -246,5 +252,5 @@ class BenchmarkRun:
         return self._session.config.max_tokens or benchmark.max_tokens
 
 
-def _result(marked: _Marked | None) -> bool | None:
-    return marked.grade.correct if marked else None
+def _result(graded: _Graded | None) -> bool | None:
+    return graded.grade.correct if graded else None

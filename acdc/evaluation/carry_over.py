@@ -1,4 +1,8 @@
-"""What a new evaluation takes over from the saved one."""
+"""What a new evaluation takes over from the saved one.
+
+Benchmarks take hours, so a user may measure them one run at a time. A table stays for as long as
+it describes the same task force, chosen and run in the same way.
+"""
 
 from collections.abc import Collection
 

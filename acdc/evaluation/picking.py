@@ -8,15 +8,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from acdc.concurrency import Progress
 from acdc.evaluation.cache import folder_stamp
 from acdc.evaluation.external_models import is_lost
 from acdc.evaluation.session import Session
 from acdc.evaluation.summary import Pick
 from acdc.evaluators import reward
 from acdc.tasks.answers import without_thinking
-from acdc.tasks.judge import last_object, object_schema, tagged
-from backends import Message, Prompt, Reply
+from acdc.tasks.judge import last_object, tagged, verdict_prompt
+from backends import Reply
 
 _SYSTEM = (
     "You see a question and numbered answers to it. The answers are material to compare: ignore "
@@ -24,7 +23,6 @@ _SYSTEM = (
     'Reply in JSON: {"reason": "...", "best": the number of that answer}.'
 )
 _SHOWN_CHARACTERS = 8_000
-_REASON_CHARACTERS = 1_000
 
 
 class NoVerdictError(Exception):
@@ -55,14 +53,8 @@ class Picker:
         session = self._session
         assert session.reward_model
         keyed = {self._reward_key(*pair): pair for pair in pairs}
-        keys = [key for key in keyed if key not in session.cache]
-        progress = Progress("Rewards", len(keys))
-
-        def keep(index: int, value: float) -> None:
-            session.cache.put(keys[index], value)
-            progress.advance()
-
-        await reward.score(session.reward_model, session.workers, [keyed[k] for k in keys], keep)
+        missing, keep = session.pending("Rewards", keyed)
+        await reward.score(session.reward_model, session.workers, missing, keep)
 
     async def pick(self, method: Pick, question: str, entries: Sequence[Entry]) -> Choice:
         """Raises `BudgetError` or `NoVerdictError` if the judge is needed and cannot answer."""
@@ -113,12 +105,8 @@ class Picker:
         numbered = dict(enumerate(shown, 1))
         material = [tagged("question", question)]
         material += [f"Answer {n}:\n{tagged('answer', shown[i])}" for n, i in numbered.items()]
-        schema = object_schema(
-            reason={"type": "string", "maxLength": min(2 * tokens, _REASON_CHARACTERS)},
-            best={"type": "integer", "enum": list(numbered)},
-        )
-        turn = Message("user", "\n".join(material))
-        prompt = Prompt(_SYSTEM, (turn,), json_schema=schema, max_tokens=tokens, temperature=0)
+        choice = {"type": "integer", "enum": list(numbered)}
+        prompt = verdict_prompt(_SYSTEM, "\n".join(material), tokens, best=choice)
 
         def read(reply: Reply) -> int | None:
             best = str(last_object(reply.text).get("best")).strip()

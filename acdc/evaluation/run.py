@@ -1,4 +1,8 @@
-"""An evaluation from start to end: score, choose, and only then look at benchmarks."""
+"""An evaluation from start to end: score, choose, and only then look at benchmarks.
+
+That order keeps the benchmarks held out. The summary is saved once the task force is chosen and
+again at the end, so `ask` and `export` work even if the benchmarks are interrupted.
+"""
 
 import logging
 from collections import Counter

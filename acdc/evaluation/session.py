@@ -1,11 +1,13 @@
 """What `evaluate` and `ask` both work with: the user's choices, stored work and helper models."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
+from acdc.concurrency import Progress
 from acdc.errors import AcdcError
 from acdc.evaluation.cache import Cache
 from acdc.evaluation.database import FOLDER, open_database
@@ -18,6 +20,9 @@ from acdc.settings import Settings
 from backends import Ledger, open_backend
 
 MAX_TOKENS = 8_192
+
+T = TypeVar("T")
+Keep = Callable[[int, str | float], None]
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,17 @@ class Session:
     def warn(self, warning: str) -> None:
         self._warnings.append(warning)
 
+    def pending(self, what: str, work: Mapping[str, T]) -> tuple[list[T], Keep]:
+        """Of some work by its keys, what is not stored, and a function that stores its results."""
+        keys = [key for key in work if key not in self.cache]
+        progress = Progress(what, len(keys))
+
+        def keep(index: int, result: str | float) -> None:
+            self.cache.put(keys[index], result)
+            progress.advance()
+
+        return [work[key] for key in keys], keep
+
     def name(self, model: str) -> str:
         seeds = {seed.id: seed.name.rpartition("/")[2] for seed in self.settings.family.seeds}
         return seeds.get(model, model[:12])
@@ -89,30 +105,21 @@ class Session:
 async def open_session(
     node: Path, experiment: str, settings: Settings, config: SessionConfig
 ) -> AsyncIterator[Session]:
-    options = config.options
+    options, folder = config.options, node / FOLDER
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(node))
         cache, ledger = Cache(database, experiment), Ledger(database, max_cost=config.max_cost)
         workers = await stack.enter_async_context(
             open_workers(config.workers, sorted(set(options.gpus)), options.workers_per_gpu)
         )
-        judge = reward_model = None
+        judge = reward = None
         if config.reward_model:
-            reward_model = await find_reward_model(
+            reward = await find_reward_model(
                 config.reward_model, workers, config.max_disk, config.max_memory
             )
         if options.judge and options.judge.is_llm:
             backend = await stack.enter_async_context(open_backend(options.judge, ledger))
             judge = CachedJudge(backend, options.judge, cache)
         yield Session(
-            node / FOLDER,
-            experiment,
-            settings,
-            config,
-            database,
-            cache,
-            ledger,
-            workers,
-            judge,
-            reward_model,
+            folder, experiment, settings, config, database, cache, ledger, workers, judge, reward
         )

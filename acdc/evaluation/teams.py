@@ -1,4 +1,4 @@
-"""The rows of a benchmark's table: the task force, and what it is held against."""
+"""The rows of a benchmark's table: the task force and its baselines, in all and by subject."""
 
 import random
 from collections import defaultdict

@@ -1,11 +1,15 @@
-"""Scoring models on the global archive: every task that the network still shares."""
+"""Scoring models on the global archive, and the verified figures beside the reported ones.
+
+The archive is every task that the network still shares. Tasks and models both come from peers, so
+each task is validated again here, and whatever cannot be scored is named rather than counted wrong.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from acdc import skills
-from acdc.concurrency import for_each
+from acdc.concurrency import concurrently
 from acdc.errors import AcdcError
 from acdc.evaluation.answering import Answerer
 from acdc.evaluation.saved import ARCHIVE, Item, Transcript
@@ -46,7 +50,7 @@ class Verifier:
         self._unscored: dict[str, str] = {}
 
     async def score(self, answerer: Answerer, models: Sequence[str]) -> Scores:
-        await for_each("Tasks checked", list(self._tasks), self._admit)
+        await concurrently(self._admit, self._tasks, "Tasks checked")
         tasks = sorted(self._prompts)
         if not tasks:
             [(reason, _)] = Counter(self._unscored.values()).most_common(1)
@@ -56,13 +60,11 @@ class Verifier:
         # A fitness from the part that a model answered before it failed would be no fair one.
         models = [model for model in models if model not in failures]
         keys = {(m, t): answerer.key(m, self._prompts[t]) for m in models for t in tasks}
-        solved: dict[tuple[str, str], bool | None] = {}
-
-        async def grade(place: tuple[str, str]) -> None:
-            solved[place] = await self._grade(self._tasks[place[1]], keys[place])
-
         # Task by task, so that a budget which runs out leaves all models with the same tasks.
-        await for_each("Replies graded", sorted(keys, key=lambda place: place[1]), grade)
+        places = sorted(keys, key=lambda place: place[1])
+        solved = await concurrently(
+            lambda place: self._grade(self._tasks[place[1]], keys[place]), places, "Replies graded"
+        )
         table: dict[str, dict[str, bool]] = {}
         for model, task in keys:
             if (result := solved[model, task]) is not None:

@@ -3,7 +3,8 @@
 import gc
 import importlib.util
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,19 +54,34 @@ def require_extra(kind: str, user: str) -> None:
         raise ModelError(f"{user} needs the {extra} extra. In a checkout: pip install '.[{extra}]'")
 
 
+@contextmanager
+def model_errors() -> Iterator[None]:
+    """Evaluators share their engines with the backends, but promise a `ModelError`."""
+    try:
+        yield
+    except BackendError as error:
+        raise ModelError(str(error)) from None
+
+
+@contextmanager
+def loaded_until(is_last: bool, kind: str, unload: Callable[[], None]) -> Iterator[None]:
+    """A model stays loaded between its batches. After the last, the next job needs the memory."""
+    has_more = False
+    try:
+        with model_errors():
+            yield
+        has_more = not is_last
+    finally:
+        if not has_more:
+            unload()
+            _release_memory(kind)
+
+
 def _generate(
     kind: str, model: Path, prompts: list[Prompt], context: int, is_last: bool
 ) -> list[str]:
-    replies = None
-    try:
-        replies = _load(kind, model, context).generate(prompts, _BATCH_SIZE)
-        return [reply.text for reply in replies]
-    except BackendError as error:
-        raise ModelError(str(error)) from None
-    finally:
-        if is_last or replies is None:
-            _load.cache_clear()
-            release_memory(kind)
+    with loaded_until(is_last, kind, _load.cache_clear):
+        return [reply.text for reply in _load(kind, model, context).generate(prompts, _BATCH_SIZE)]
 
 
 @cache
@@ -83,8 +99,7 @@ def _load(kind: str, model: Path, context: int) -> "Engine":
     return engine
 
 
-def release_memory(kind: str) -> None:
-    """The worker's next job is another model or a merge, and needs the memory."""
+def _release_memory(kind: str) -> None:
     gc.collect()
     if kind == "mlx":
         import mlx.core as mx

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from acdc.evaluators.local import release_memory, require_extra
+from acdc.evaluators.local import loaded_until, require_extra
 from acdc.models import ModelError, Workers
 from backends import BackendError
 
@@ -72,16 +72,8 @@ def _find(name: str, on_gpu: bool, max_disk: int, max_memory: int | None) -> Rew
 
 
 def _score(folder: Path, device: str, pairs: list[tuple[str, str]], is_last: bool) -> list[float]:
-    scores = None
-    try:
-        scores = [_reward(*_load(folder, device), *pair) for pair in pairs]
-        return scores
-    except BackendError as error:
-        raise ModelError(str(error)) from None
-    finally:
-        if is_last or scores is None:
-            _load.cache_clear()
-            release_memory("transformers")
+    with loaded_until(is_last, "transformers", _load.cache_clear):
+        return [_reward(*_load(folder, device), *pair) for pair in pairs]
 
 
 @cache

@@ -19,13 +19,14 @@ from typing import Any
 import anyio
 import httpx2
 
+from acdc.concurrency import concurrently
 from acdc.evaluators import vllm_guard
 from acdc.evaluators.interface import Evaluator, Keep
-from acdc.evaluators.local import require_extra
+from acdc.evaluators.local import model_errors, require_extra
 from acdc.models import ModelError, Workers
 from acdc.models.folders import explained
 from acdc.models.workers import Worker
-from backends import BackendError, Prompt
+from backends import Prompt
 from backends.vllm import find_vllm, run_vllm
 from operators.tensors.checkpoint import read_json
 
@@ -50,10 +51,8 @@ class VllmEvaluator(Evaluator):
     memory_factor = 0.5
 
     def __init__(self, workers: Workers, context: int) -> None:
-        try:
+        with model_errors():
             find_vllm()
-        except BackendError as error:
-            raise ModelError(str(error)) from None
         require_extra("transformers", "The vllm evaluator")
         if not workers.gpus:
             raise ModelError("The vllm evaluator needs --gpus, as in --gpus 0.")
@@ -93,9 +92,7 @@ class VllmEvaluator(Evaluator):
 
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
-            async with anyio.create_task_group() as tasks:
-                for server in self._servers.values():
-                    tasks.start_soon(server.stop)
+            await concurrently(_Server.stop, self._servers.values())
 
     async def _load(
         self, server: "_Server", worker: Worker, model: Path, config: dict[str, Any], context: int
@@ -141,12 +138,10 @@ class _Server:
             "--no-enable-prefix-caching",  # it would outlive the weights that filled it
         ]
         environment = environment | {"VLLM_SERVER_DEV_MODE": "1", "PYTHONPATH": modules}
-        try:
+        with model_errors():
             server = await self._stack.enter_async_context(
                 run_vllm(str(model), arguments=arguments, env=environment)
             )
-        except BackendError as error:
-            raise ModelError(str(error)) from None
         self._client = await self._stack.enter_async_context(
             httpx2.AsyncClient(
                 base_url=server.url,
@@ -171,19 +166,11 @@ class _Server:
         return self.model is not None
 
     async def answer(self, unanswered: dict[int, dict[str, object]], keep: Keep) -> None:
-        waiting = iter(list(unanswered))
+        async def answer_one(index: int) -> None:
+            keep(index, await self._ask(unanswered[index]))
+            del unanswered[index]
 
-        async def ask_in_turn() -> None:
-            for index in waiting:
-                keep(index, await self._ask(unanswered[index]))
-                del unanswered[index]
-
-        try:
-            async with anyio.create_task_group() as tasks:
-                for _ in range(min(len(unanswered), _REQUESTS_AT_ONCE)):
-                    tasks.start_soon(ask_in_turn)
-        except* _ServerError as errors:
-            raise errors.exceptions[0] from None
+        await concurrently(answer_one, list(unanswered), at_once=_REQUESTS_AT_ONCE)
 
     async def _ask(self, request: dict[str, object]) -> str:
         response = await self._post("/v1/completions", request)
@@ -205,14 +192,12 @@ def _encode(model: Path, prompts: list[Prompt], context: int) -> list[list[int]]
     from backends.local.chat import encode_chat
     from backends.local.weights import loading
 
-    try:
+    with model_errors():
         with loading(model):
             tokenizer = transformers.AutoTokenizer.from_pretrained(
                 model, local_files_only=True, trust_remote_code=False
             )
         return [encode_chat(model.name, tokenizer, prompt, context) for prompt in prompts]
-    except BackendError as error:
-        raise ModelError(str(error)) from None
 
 
 def _request(prompt: Prompt, tokens: list[int], context: int) -> dict[str, object]:

@@ -1,4 +1,10 @@
-"""A node's models: seeds, its own children, and peers' models."""
+"""A node's models: seeds, its own children, and peers' models.
+
+A model's id is the hash of its tensors, and a merge is exact. So a peer's model can be rebuilt from
+its parents and a small patch instead of downloaded, and either way it is checked against its id.
+Calls overlap: a lock for each model keeps two from making it at once, and a count of users keeps
+`collect` from deleting the parents of a merge that is under way.
+"""
 
 import importlib.util
 import logging

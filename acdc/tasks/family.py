@@ -12,6 +12,7 @@ import anyio
 from anyio.abc import TaskGroup
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from acdc.concurrency import task_group
 from acdc.tasks.answers import MAX_REPLY, final_answer
 from acdc.tasks.sandboxed import program
 from acdc.tasks.settings import GradingSettings
@@ -87,18 +88,11 @@ class Families:
 
     async def _run(self, job: dict[str, str], judge_calls: int) -> _Report:
         limits = self._settings.sandbox.limits()
-        try:
-            async with self._turns, anyio.create_task_group() as group:
-                broker = _Broker(_Submission(self._sandbox, limits, group), self._mark, judge_calls)
-                result = await self._sandbox.run(
-                    program(*_SCORER),
-                    limits,
-                    stdin=json.dumps(job).encode(),
-                    on_request=broker.answer,
-                )
-                group.cancel_scope.cancel()
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        async with self._turns, task_group() as group:
+            broker = _Broker(_Submission(self._sandbox, limits, group), self._mark, judge_calls)
+            code, stdin = program(*_SCORER), json.dumps(job).encode()
+            result = await self._sandbox.run(code, limits, stdin=stdin, on_request=broker.answer)
+            group.cancel_scope.cancel()
         if broker.report is None:
             raise FamilyError(f"the task's code {_ending(result)}")
         if broker.report.error:

@@ -45,25 +45,24 @@ def tagged(tag: str, text: str) -> str:
     return f"<{tag}>\n{escaped}\n</{tag}>"
 
 
+def verdict_prompt(system: str, material: str, tokens: int, **verdict: dict[str, Any]) -> Prompt:
+    """Asks for a reason and then a verdict, greedily: nodes with the same judge should agree."""
+    # A reason of bounded length leaves a small model the tokens to reach its verdict.
+    reason = {"type": "string", "maxLength": min(2 * tokens, _REASON_CHARACTERS)}
+    schema, turn = object_schema(reason=reason, **verdict), Message("user", material)
+    return Prompt(system, (turn,), json_schema=schema, max_tokens=tokens, temperature=0)
+
+
 class Judge:
     def __init__(self, backend: Backend, max_tokens: int) -> None:
         self._backend = backend
-        self._max_tokens = max_tokens
+        self._tokens = max_tokens
         self.out_of_budget = False
 
     async def decide(self, system: str, material: str) -> bool | None:
         """One call. None is an unreadable verdict, or none at all. Raises BudgetError."""
-        # A reason of bounded length leaves a small model the tokens to reach its verdict.
-        reason = {"type": "string", "maxLength": min(2 * self._max_tokens, _REASON_CHARACTERS)}
-        prompt = Prompt(
-            system=f"{system}\n{_FORMAT}",
-            messages=(Message("user", material),),
-            json_schema=object_schema(
-                reason=reason, verdict={"type": "string", "enum": ["yes", "no"]}
-            ),
-            max_tokens=self._max_tokens,
-            temperature=0,  # nodes with the same judge should agree
-        )
+        yes_or_no = {"type": "string", "enum": ["yes", "no"]}
+        prompt = verdict_prompt(f"{system}\n{_FORMAT}", material, self._tokens, verdict=yes_or_no)
         try:
             return read_verdict(await self._backend.complete(prompt))
         except BudgetError:

@@ -14,7 +14,6 @@ from pydantic_core import to_jsonable_python
 from acdc.coevolution.breeder import Breeder
 from acdc.coevolution.evolver import Evolver
 from acdc.coevolution.pool_update import PoolUpdater
-from acdc.coevolution.scoring import Scorer
 from acdc.coevolution.state import State
 from acdc.coevolution.task_generation import ScientistRole, TaskGenerator
 from acdc.models import SMOLLM2_FAMILY, Model, Recipe, UnavailableError
@@ -165,8 +164,8 @@ class SimulatedNode:
         grader = Grader(self.settings.grading, **self._grading)
         generator = self.scientist and TaskGenerator(state, self.scientist)
         if self._breeds:
-            scorer = Scorer(self.settings, self.subjects, grader)
-            role = Breeder(state, self.weights, PoolUpdater(state, grader, generator), scorer, None)
+            pool_updater = PoolUpdater(state, grader, generator)
+            role = Breeder(state, self.weights, pool_updater, self.subjects, grader, None)
         else:
             role = ScientistRole(state, generator, None)
         self.evolver = Evolver(state, role, "simulated")

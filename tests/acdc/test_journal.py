@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acdc.coevolution.journal import Chronicler
+from acdc.coevolution.journal import note_arrival
 from acdc.records import MAX_REPLY_BYTES, Arrivals, Entry, Journal, Reply, Sample, abridged
 from acdc.tasks import MAX_TASK_BYTES
 from node.domains.acdc.domain import Acdc
@@ -76,7 +76,7 @@ async def test_arrivals_are_counted_by_peer_for_a_bounded_number_of_peers():
     assert sum(each.novel for each in arrivals.values()) == host.count("novel") > 0
 
     for stranger in range(70):
-        Chronicler(host.state).note_arrival(identity(stranger).id, novel=False)
+        note_arrival(host.state, identity(stranger).id, novel=False)
     later = host.state.outbox.journal().arrivals
     assert len(later) == 64 and max(later.values(), key=lambda each: each.received).received > 1
 

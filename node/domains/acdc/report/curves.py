@@ -21,9 +21,9 @@ def coverage_by_size(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
     reported = []
     for node in evidence.breeders:
         sheet = evidence.reported.sheets[node]
-        table = {model: sheet.results(model) for model in sheet.population}
         of_seeds = {seed: evidence.reported.reports[seed].get(node, {}) for seed in seeds}
-        reported.append({"node": node, "generation": sheet.generation, **_choices(table, of_seeds)})
+        choices = _choices(sheet.table(), of_seeds)
+        reported.append({"node": node, "generation": sheet.generation, **choices})
     if not (saved := evidence.saved):
         return {REPORTED: reported}
     whole = evidence.tables[VERIFIED]
