@@ -1,8 +1,9 @@
 """Assembling a node's evolution from what it has, as the runtime wants to see it."""
 
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 
 import anyio
 
@@ -28,39 +29,32 @@ logger = logging.getLogger(__name__)
 _SEED_RETRY_SECONDS = 5
 
 
+@dataclass
 class Evolver:
+    state: State
+    role: Breeder | ScientistRole
+    backend: str
+    activity: Callable[[], object] = tuple  # changes while a slow step makes progress
     settled_calls = None  # none is made ahead of its generation
-
-    def __init__(
-        self,
-        state: State,
-        role: Breeder | ScientistRole,
-        backend: str,
-        gauges: Sequence[Callable[[], int]] = (),
-    ) -> None:
-        self.backend = backend
-        self._state = state
-        self._role = role
-        self._gauges = gauges
 
     @property
     def rounds(self) -> int:
-        return self._state.marks["rounds"]
+        return self.state.marks["rounds"]
 
     async def run_round(self) -> None:
-        await self._role.run_round()
+        await self.role.run_round()
 
     def shared(self) -> Mapping[str, bytes]:
-        return self._state.outbox.payloads()
+        return self.state.outbox.payloads()
 
     def counts(self) -> Mapping[str, int]:
-        return {name: count for name, count in self._state.counts.all().items() if count}
+        return {name: count for name, count in self.state.counts.all().items() if count}
 
     def pulse(self) -> object:
-        return self._state.inbox.polls, [gauge() for gauge in self._gauges]
+        return self.state.inbox.polls, self.activity()
 
     def standing(self) -> tuple[float, float]:
-        sheets = self._state.outbox.sheets()
+        sheets = self.state.outbox.sheets()
         return skills.standing(sheets[0].table(), len(sheets[0].tasks)) if sheets else (0.0, 0.0)
 
 
@@ -73,7 +67,9 @@ async def open_evolver(
         # Before any download. The patches' size is known only once the seeds are here.
         _check_disk(settings, resources, lambda n: n * settings.family.seeds[0].weight_bytes)
     elif options.seed_copies:
-        await _offer_seeds(settings, options, resources)
+        # A founder that does not breed must still serve the seeds that only it has.
+        async with open_workers(1) as workers:
+            await _open_models(settings, options, resources, workers, memory_factor=0)
     if not roles:
         yield None
         return
@@ -102,36 +98,30 @@ async def open_evolver(
         elif SCIENTIST in roles:
             scientist = GeneticScientist(settings.scientist, resources.ledger)
         generator = TaskGenerator(state, scientist) if scientist else None
-
-        role: Breeder | ScientistRole
-        gauges: list[Callable[[], int]] = []
-        if BREEDER in roles:
-            assert options.evaluator
-            gpus = sorted(set(options.gpus))
-            workers = await stack.enter_async_context(
-                open_workers(resources.workers, gpus, options.workers_per_gpu)
-            )
-            evaluator = await stack.enter_async_context(
-                open_evaluator(options.evaluator, workers, context=settings.population.context)
-            )
-            models = await _open_models(
-                settings, options, resources, workers, evaluator.memory_factor
-            )
-            _check_disk(settings, resources, models.disk_for)
-            pool_updater = PoolUpdater(state, grader, generator)
-            role = Breeder(state, models, pool_updater, evaluator, grader, resources.calls)
-            # One child can take hours. In each of its steps, one of these moves.
-            gauges = [
-                lambda: models.bytes_arriving,
-                lambda: workers.cpu_seconds,
-                lambda: evaluator.replied,
-                lambda: grader.graded,
-            ]
-        else:
+        label = scientist.label if scientist else "merge"
+        if BREEDER not in roles:
             assert generator
             logger.info("This node writes tasks. With --evaluator it would breed models too.")
-            role = ScientistRole(state, generator, resources.calls)
-        yield Evolver(state, role, scientist.label if scientist else "merge", gauges)
+            yield Evolver(state, ScientistRole(state, generator, resources.calls), label)
+            return
+
+        assert options.evaluator
+        workers = await stack.enter_async_context(
+            open_workers(resources.workers, sorted(set(options.gpus)), options.workers_per_gpu)
+        )
+        evaluator = await stack.enter_async_context(
+            open_evaluator(options.evaluator, workers, context=settings.population.context)
+        )
+        models = await _open_models(settings, options, resources, workers, evaluator.memory_factor)
+        _check_disk(settings, resources, models.disk_for)
+        pool_updater = PoolUpdater(state, grader, generator)
+        breeder = Breeder(state, models, pool_updater, evaluator, grader, resources.calls)
+
+        def activity() -> object:
+            """One child can take hours. In each of its steps, one of these moves."""
+            return models.bytes_arriving, workers.cpu_seconds, evaluator.replied, grader.graded
+
+        yield Evolver(state, breeder, label, activity)
 
 
 def _check_disk(settings: Settings, resources: Resources, disk_for: Callable[[int], int]) -> None:
@@ -158,12 +148,6 @@ async def choose_sandbox(kind: str) -> Sandbox | None:
             ) from None
         logger.warning("This node takes data tasks only: %s.", error)
         return None
-
-
-async def _offer_seeds(settings: Settings, options: Options, resources: Resources) -> None:
-    """A founder that does not breed must still serve the seeds that only it has."""
-    async with open_workers(1) as workers:
-        await _open_models(settings, options, resources, workers, memory_factor=0)
 
 
 async def _open_models(

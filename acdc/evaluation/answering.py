@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 from acdc.concurrency import concurrently
 from acdc.evaluation.session import MAX_TOKENS, Session
@@ -18,22 +19,20 @@ logger = logging.getLogger(__name__)
 _CONTEXT = 2 * MAX_TOKENS
 
 
+@dataclass(frozen=True)
 class Answerer:
-    def __init__(self, session: Session, weights: WeightCache, evaluator: Evaluator) -> None:
-        self.weights = weights
-        self._session = session
-        self._evaluator = evaluator
+    session: Session
+    weights: WeightCache
+    evaluator: Evaluator
 
     def key(self, model: str, prompt: Prompt) -> str:
         """Where the reply is stored. A GPU computes with fewer bits, so it may answer otherwise."""
-        options = self._session.config.options
-        return self._session.cache.key(
-            "reply", options.evaluator, bool(options.gpus), model, prompt
-        )
+        options = self.session.config.options
+        return self.session.cache.key("reply", options.evaluator, bool(options.gpus), model, prompt)
 
     async def answer(self, prompts: Mapping[str, Sequence[Prompt]]) -> dict[str, str]:
         """Store each model's replies to its prompts. Returns why some models could not answer."""
-        session, failures = self._session, {}
+        session, failures = self.session, {}
 
         async def answer_or_note(model: str) -> None:
             if failure := await self._answer(model, prompts[model]):
@@ -50,17 +49,17 @@ class Answerer:
         return failures
 
     async def _answer(self, model: str, prompts: Sequence[Prompt]) -> str | None:
-        name, keyed = self._session.name(model), {self.key(model, each): each for each in prompts}
-        missing, keep = self._session.pending(f"Replies of {name}", keyed)
+        name, keyed = self.session.name(model), {self.key(model, each): each for each in prompts}
+        missing, keep = self.session.pending(f"Replies of {name}", keyed)
         if not missing:
             return None
         try:
             async with self.weights.borrow(model) as folder:
                 logger.info("Running %s; replies to write: %d.", name, len(missing))
                 try:
-                    await self._evaluator.answer(folder, missing, keep)
+                    await self.evaluator.answer(folder, missing, keep)
                 except ModelError as error:
-                    if model in self._session.settings.family.ids:  # then the fault is here
+                    if model in self.session.settings.family.ids:  # then the fault is here
                         raise
                     # The cause may hold a path, and what is returned goes into reports.
                     logger.warning("%s", error)

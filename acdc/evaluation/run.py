@@ -96,9 +96,8 @@ async def evaluate(
         held = min(size - len(first), len(reported.offers))
         visitor = bool(plan.generations) and 0 < held < len(reported.offers)
         async with open_answerer(session, sources, held, visitor=visitor) as answerer:
-            verifier = Verifier(
-                session, Grader(settings.grading, sandbox, session.judge), reported.tasks
-            )
+            grader = Grader(settings.grading, sandbox, session.judge)
+            verifier = Verifier(session, grader, reported.tasks)
             scores = await verifier.score(answerer, [*seeds, *_parents_first(reported)])
             left_out = set(seeds).difference(first)
             candidates = {m: row for m, row in scores.table.items() if m not in left_out}

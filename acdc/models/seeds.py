@@ -18,6 +18,7 @@ from acdc.models.errors import ModelError, UnavailableError
 from acdc.models.folders import check_family, write_config, write_tokenizer
 from acdc.models.values import SeedFile, SeedModel
 from acdc.models.workers import Workers
+from common.files import write_atomically
 from gossip import BlobError, Blobs
 from gossip.blobs import blob_ref
 from operators.tensors.checkpoint import INDEX
@@ -169,9 +170,7 @@ class Seeds:
         return self._folder / seed.id / _PINNED / file.name
 
     def _save_notes(self) -> None:
-        draft = self._notes_path.with_suffix(".new")
-        draft.write_text(self._notes.model_dump_json())
-        draft.replace(self._notes_path)
+        write_atomically(self._notes_path, self._notes.model_dump_json())
 
 
 def arrived(to: Path) -> int:

@@ -23,10 +23,9 @@ from acdc.models import jobs
 from acdc.models.disk import PATCH, WEIGHTS, ModelDisk, readable, size_of
 from acdc.models.errors import ModelError, UnavailableError
 from acdc.models.folders import explained
-from acdc.models.lineage import MAX_STEPS, near_ancestors, rebuild_steps
 from acdc.models.memory import fit_workers
 from acdc.models.seeds import Seeds, arrived
-from acdc.models.values import Blob, Family, Model, Recipe
+from acdc.models.values import MAX_STEPS, Blob, Family, Model, Recipe, near_ancestors, rebuild_steps
 from acdc.models.workers import Workers
 from gossip import BlobError, Blobs
 from operators.tensors.checkpoint import Checkpoint, plan_shards

@@ -1,6 +1,7 @@
 """What experiments and records say of models. It comes from peers, so all of it is bounded."""
 
 import re
+from collections.abc import Collection, Container, Mapping
 from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -30,6 +31,7 @@ SUPPORT_FILES = (
 _WEIGHT_FILE = re.compile(r"[A-Za-z0-9][\w.-]{0,80}\.safetensors", re.ASCII)
 _HUB_NAME = re.compile(r"(?!.*(\.\.|--))\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _MAX_SUPPORT_BYTES = 64 * 2**20
+MAX_STEPS = 8  # of a rebuild, which bounds the work that one record can ask of a node
 
 
 class Blob(Value):
@@ -126,3 +128,37 @@ class Model(Value):
     id: ModelId
     recipe: Recipe
     files: tuple[Blob, ...] = Field(min_length=1, max_length=64)
+
+
+def rebuild_steps(
+    model: Model, ancestors: Mapping[str, Model], held: Container[str]
+) -> list[Model]:
+    """The merges that lead from held models to `model`, in order; none if there is no short way."""
+    steps: dict[str, Model] = {}
+    seen = {model.id}
+
+    def reach(child: Model) -> bool:
+        for parent in child.recipe.parents:
+            if parent in held or parent in steps:
+                continue
+            ancestor = ancestors.get(parent)
+            if ancestor is None or ancestor.id != parent or parent in seen:
+                return False
+            seen.add(parent)
+            if len(seen) > MAX_STEPS or not reach(ancestor):
+                return False
+        steps[child.id] = child
+        return True
+
+    return list(steps.values()) if reach(model) else []
+
+
+def near_ancestors(ids: Collection[str], known: Mapping[str, Model], depth: int) -> list[str]:
+    """Known ancestors up to `depth` generations back, the nearest first."""
+    found: list[str] = []
+    generation = set(ids) & known.keys()
+    for _ in range(depth):
+        parents = {parent for child in generation for parent in known[child].recipe.parents}
+        generation = (parents & known.keys()).difference(ids, found)
+        found += sorted(generation)
+    return found

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from acdc.scientist.drafts import Form
@@ -95,16 +95,13 @@ class LlmScientist(Scientist):
         """A valid, new task, or the flaw that reflection may mend. Raises DiscardError."""
         try:
             task = form.read(draft, request.provenance)
+            if approved and task.id == approved.id:
+                return task, ""
+            # A Python task is known by what it really asks, not by what its author says it does.
+            if task.code and (instruction := await self._grader.instruction(task)):
+                task = form.read(draft | {"question": instruction}, request.provenance)
         except ValueError as error:
             return None, str(error)
-        if approved and task.id == approved.id:
-            return task, ""
-        # A Python task is known by what it really asks, not by what its author says it does.
-        if task.code and (instruction := await self._grader.instruction(task)):
-            try:
-                task = form.read(draft | {"question": instruction}, request.provenance)
-            except ValueError as error:
-                return None, str(error)
         known = {each.id: each for each in (*request.archive, *request.others, *self._recent)}
         _refuse_copy(task, [*known.values(), request.parent, *SEED_TASKS])
         validation = await self._grader.validate(task)
@@ -144,42 +141,40 @@ class LlmScientist(Scientist):
         return reply.text, await self._grader.grade(task, reply.text)
 
 
+@dataclass
 class _Conversation:
-    def __init__(
-        self, backend: Backend, settings: ScientistSettings, form: Form, seed: int
-    ) -> None:
-        self._backend = backend
-        self._settings = settings
-        self._form = form
-        self._seed = seed
-        self._messages: list[Message] = []
+    backend: Backend
+    settings: ScientistSettings
+    form: Form
+    seed: int
+    messages: list[Message] = field(default_factory=list)
 
     async def say(self, text: str, schema: dict[str, Any]) -> dict[str, Any]:
-        self._messages.append(Message("user", text))
-        reply = await self._backend.complete(
+        self.messages.append(Message("user", text))
+        reply = await self.backend.complete(
             Prompt(
-                system=f"{self._settings.prompts.system}\n{self._form.explanation()}",
-                messages=tuple(self._messages),
+                system=f"{self.settings.prompts.system}\n{self.form.explanation()}",
+                messages=tuple(self.messages),
                 json_schema=schema,
-                max_tokens=self._settings.max_tokens,
-                temperature=self._settings.temperature,
-                seed=self._seed,
+                max_tokens=self.settings.max_tokens,
+                temperature=self.settings.temperature,
+                seed=self.seed,
             )
         )
         fields = last_object(reply.text)
         if fields.keys().isdisjoint(schema["properties"]):
             causes = {"length": "was cut off", "refusal": "was a refusal", "stop": "held no task"}
             raise DiscardError("unreadable", f"the reply {causes[reply.finish]}")
-        self._messages.append(Message("assistant", without_thinking(reply.text)))
+        self.messages.append(Message("assistant", without_thinking(reply.text)))
         return fields
 
     async def review(self, feedback: str) -> dict[str, Any]:
         schema = object_schema(
             review={"type": "string", "maxLength": _REVIEW_CHARACTERS},
-            revision={"anyOf": [{"type": "null"}, self._form.schema()]},
+            revision={"anyOf": [{"type": "null"}, self.form.schema()]},
             done={"type": "boolean"},
         )
-        request = f"{feedback}\n\n{self._settings.prompts.reflect}\n{_REVIEW_FORMAT}"
+        request = f"{feedback}\n\n{self.settings.prompts.reflect}\n{_REVIEW_FORMAT}"
         return await self.say(request, schema)
 
 

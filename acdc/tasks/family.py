@@ -6,6 +6,7 @@ passes plain data, so submitted code has no way to the verdict, the judge or the
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import anyio
@@ -136,15 +137,15 @@ class _Submission:
         return self._call
 
 
+@dataclass
 class _Broker:
     """Answers one scorer's requests."""
 
-    def __init__(self, submission: _Submission, mark: Mark, judge_calls: int) -> None:
-        self._submission = submission
-        self._mark = mark
-        self._allowed = judge_calls
-        self._made = 0
-        self.report: _Report | None = None
+    submission: _Submission
+    mark: Mark
+    allowed: int  # calls to the judge
+    calls: int = 0
+    report: _Report | None = None
 
     async def answer(self, raw: bytes) -> bytes:
         try:
@@ -153,12 +154,12 @@ class _Broker:
             raise FamilyError(f"the task's code sent bad data: {first_problem(error)}") from None
         match request:
             case _SubmissionRequest():
-                return await self._submission.exchange(request.message.encode())
+                return await self.submission.exchange(request.message.encode())
             case _JudgeRequest():
-                self._made += 1
-                if self._made > self._allowed:
-                    raise FamilyError(f"the task's code may call the judge {self._allowed} times")
-                passed = await self._mark(request.instruction, request.reply, request.criteria)
+                self.calls += 1
+                if self.calls > self.allowed:
+                    raise FamilyError(f"the task's code may call the judge {self.allowed} times")
+                passed = await self.mark(request.instruction, request.reply, request.criteria)
                 return b"yes" if passed else b"no"
             case _Report():
                 self.report = request

@@ -3,8 +3,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from acdc.capabilities import group_by_capability
-from acdc.diversity import diversity, map_of, vendi_score
+from acdc.diversity import diversity, group_by_capability, map_of, vendi_score
 from acdc.scientist.similarity import wording_vectors
 from acdc.scientist.templates import TEMPLATES
 from tests.acdc.simulation import sum_task

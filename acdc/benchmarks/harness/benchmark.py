@@ -9,10 +9,8 @@ from typing import Any
 
 import anyio
 
-from acdc.benchmarks.harness.code import UnitTests
+from acdc.benchmarks.harness.graders import MathVerify, Metric, UnitTests, digest, is_option
 from acdc.benchmarks.harness.loading import load_tasks, scoring_of
-from acdc.benchmarks.harness.maths import MathVerify
-from acdc.benchmarks.harness.metrics import Metric, digest, is_option
 from acdc.benchmarks.interface import (
     Benchmark,
     BenchmarkError,

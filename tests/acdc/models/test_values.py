@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from acdc.models import SMOLLM2_FAMILY, Family, Model
-from acdc.models.lineage import MAX_STEPS, rebuild_steps
-from acdc.models.values import SeedModel
+from acdc.models.values import MAX_STEPS, SeedModel, rebuild_steps
 from gossip import pack, unpack
 
 SEED = SMOLLM2_FAMILY.seeds[0].model_dump(mode="json")

@@ -9,8 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from acdc.ancestry import lay_out, with_ancestors
-from acdc.capabilities import group_by_capability
-from acdc.diversity import map_of
+from acdc.diversity import group_by_capability, map_of
 from acdc.models import Recipe
 from acdc.records import abridged
 from acdc.scientist.similarity import wording_of

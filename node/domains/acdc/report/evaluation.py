@@ -2,12 +2,16 @@
 
 from typing import Any
 
-from node.domains.acdc.report.benchmarks import table_data
+from acdc.benchmarks.statistics import Share
+from acdc.evaluation.carry_over import kept_note
+from acdc.evaluation.summary import BenchmarkResult, TeamResult
+from acdc.evaluation.teams import MAX_SUBJECTS
 from node.domains.acdc.report.curves import task_force_by_generation
 from node.domains.acdc.report.evidence import MAX_BENCHMARKS, VERIFIED, Evidence
 from node.domains.section import Verified
 
 _MAX_WARNINGS = 20
+_ALONE = ("task_force", "seed", "baseline")  # the others have only the seeds again, or samples
 
 
 def headline(evidence: Evidence) -> Verified | None:
@@ -34,7 +38,7 @@ def findings(evidence: Evidence) -> dict[str, Any]:
             "tasks": len(reported.tasks.keys() - {task.id for task in summary.tasks}),
         },
         "progress": task_force_by_generation(evidence, max(1, len(evidence.task_force))),
-        "benchmarks": [table_data(each) for each in summary.benchmarks[:MAX_BENCHMARKS]],
+        "benchmarks": [_benchmark(each) for each in summary.benchmarks[:MAX_BENCHMARKS]],
         "diversity": _diversity(evidence),
         "benchmarks_left_out": len(summary.benchmarks[MAX_BENCHMARKS:]),
         "warnings": summary.warnings[:_MAX_WARNINGS],
@@ -47,3 +51,61 @@ def _diversity(evidence: Evidence) -> dict[str, Any] | None:
     nodes = [node for node in evidence.breeders if node in diversity.active]
     active = [{"node": node, **dict(diversity.active[node])} for node in nodes]
     return diversity.model_dump(exclude={"active"}) | {"active": active}
+
+
+def _benchmark(benchmark: BenchmarkResult) -> dict[str, Any]:
+    """By subject and by generation, the page needs far less than the whole table."""
+    generations = [
+        {
+            **each.model_dump(exclude={"team"}),
+            "size": each.team.size,
+            "coverage": vars(each.team.scores["coverage"]),
+        }
+        for each in benchmark.generations
+        if "coverage" in each.team.scores
+    ]
+    return {
+        **benchmark.model_dump(mode="json", include={"name", "questions", "available", "teams"}),
+        "note": kept_note(benchmark),
+        "subjects": _subjects(benchmark) if benchmark.subjects else None,
+        "generations": generations,
+    }
+
+
+def _subjects(benchmark: BenchmarkResult) -> dict[str, Any]:
+    subjects = benchmark.subjects[: MAX_SUBJECTS + 1]
+    teams = []
+    alone: dict[str, dict[str, Any]] = {}
+    for team in benchmark.teams:
+        rows = [_same(team, subject.teams) for subject in subjects]
+        ours = team.kind == "task_force"
+        if team.kind != "seed":
+            scores = {
+                m: [_counts(row.scores.get(m) if row else None) for row in rows]
+                for m in team.scores
+            }
+            teams.append({"name": team.name, "ours": ours, "scores": scores})
+        for member in team.members if team.kind in _ALONE else ():
+            counts = [_counts(_accuracy(row, member.respondent)) for row in rows]
+            alone.setdefault(
+                member.respondent, {"name": member.name, "ours": ours, "scores": counts}
+            )
+    return {
+        "names": [subject.name for subject in subjects],
+        "questions": [subject.questions for subject in subjects],
+        "teams": teams,
+        "alone": list(alone.values()),
+    }
+
+
+def _same(team: TeamResult, among: list[TeamResult]) -> TeamResult | None:
+    return next((each for each in among if (each.kind, each.name) == (team.kind, team.name)), None)
+
+
+def _accuracy(team: TeamResult | None, respondent: str) -> Share | None:
+    members = team.members if team else ()
+    return next((each.accuracy for each in members if each.respondent == respondent), None)
+
+
+def _counts(share: Share | None) -> list[int]:
+    return [share.count, share.total] if share else [0, 0]
