@@ -29,13 +29,13 @@ from node.storage import folder
 from node.storage.spending import any_has_cost_cap, spent_in
 
 RELEASED = Path(__file__).parents[1] / "released"
-DUMPS = sorted(RELEASED.glob("[0-9]*/**/*.sql"))
 # Each kind's schema, and a table that always has rows.
 KINDS = {
     "node": (folder.SCHEMA, "node"),
     "history": (history.SCHEMA, "samples"),
     "evaluation": (evaluation.SCHEMA, "summary"),
 }
+DUMPS = sorted(dump for kind in KINDS for dump in RELEASED.glob(f"[0-9]*/**/{kind}.sql"))
 
 
 def restore(dump, file):
