@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 
@@ -50,15 +51,8 @@ class Verified:
 
 
 @dataclass(frozen=True)
-class Page:
-    template: str
-    scripts: Sequence[str]
-    styles: Sequence[str]
-
-
-@dataclass(frozen=True)
 class Section:
-    page: Page
+    entry: Path  # the ES module that draws it, with a template of the same name beside it
     data: Mapping[str, Any]  # JSON, for the domain's own scripts
     board: Board
     arrivals: Sequence[Arrivals] = ()

@@ -1,5 +1,5 @@
 """One self-contained page about a network, saved or served.
 
-`frame/` holds what every page shares. `network/` and each domain's folder hold a section: a module
-that turns records into JSON, a template without data, and scripts that draw the one into the other.
+`frame/` holds what every page shares. `network/` and `grid/` each hold a section: Python that turns
+records into JSON, a template without data, and ES modules that draw the one into the other.
 """

@@ -9,7 +9,7 @@ from common.files import write_atomically
 from node.aggregate.history import to_csv
 from node.aggregate.watch import Look
 from node.report import network
-from node.report.page import render_page
+from node.report.page import read_template, render_page
 
 logger = logging.getLogger(__name__)
 
@@ -30,17 +30,16 @@ def report_data(look: Look) -> dict[str, Any]:
 
 def render_report(look: Look, *, live: bool = False) -> str:
     assert look.section
-    experiment, domain = look.summary.experiment, look.section.page
+    experiment, entry = look.summary.experiment, look.section.entry
     return render_page(
-        "report/report.html",
+        Path(__file__).with_name("report.html"),
         f"{experiment.schema.name} · acdc-node",
         report_data(look),
-        scripts=[*network.SCRIPTS, *domain.scripts, *["report/network/live.js"] * live],
-        styles=[*network.STYLES, *domain.styles],
+        entries=[network.ENTRY, entry, *[network.LIVE_ENTRY] * live],
         live=live,
         name=experiment.schema.name,
         experiment=experiment.id,
-        section=domain.template,
+        section=read_template(entry.with_suffix(".html")),
     )
 
 

@@ -2,27 +2,29 @@
 
 Strangers' text enters only as JSON, which the scripts turn into text nodes. Should that ever fail,
 the page's policy still runs no script but those hashed here, and lets nothing be fetched.
+
+Browsers refuse to load a module from a file:// address, so the page holds each as a data URL. That
+has no folder to be relative to, so imports are rewritten to names, which an import map resolves.
+Each module also gets a <script> with its hash, ahead of those that import it: WebKit's policy
+accepts that, but not a hash in the import map.
 """
 
 import base64
 import hashlib
 import json
+import os
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
-_FOLDER = Path(__file__).parents[1]
-_FRAME_SCRIPTS = (
-    "report/frame/elements.js",
-    "report/frame/theme.js",
-    "report/frame/names.js",
-    "report/frame/table.js",
-)
+_FOLDER = Path(__file__).parent
 _PLOTLY = "plotly/package_data/plotly.min.js"
+_IMPORT = re.compile(r'^((?:import|export)\b(?:[^;"]* from)? ")(\.[^"]+)', re.MULTILINE)
 
 _templates = Environment(
     loader=FileSystemLoader(_FOLDER),
@@ -34,38 +36,40 @@ _templates = Environment(
 
 
 def render_page(
-    template: str,
+    template: Path,
     title: str,
     data: object,
     *,
-    scripts: Sequence[str] = (),
-    styles: Sequence[str] = (),
+    entries: Sequence[Path] = (),
     charts: bool = True,
     live: bool = False,
     **context: Any,
 ) -> str:
-    """`charts` adds Plotly, which is nearly 5 MB. A `live` page may ask its own server for data."""
-    names = [
-        *_FRAME_SCRIPTS,
-        *["report/frame/chart.js"] * charts,
-        *scripts,
-        "report/frame/start.js",
-    ]
-    sources = [*([_plotly()] if charts else []), *map(_asset, names)]
+    """The page holds the `entries`, what they import, and each module's stylesheet if it has one.
+
+    `charts` adds Plotly, which is nearly 5 MB. A `live` page may ask its own server for data.
+    """
+    modules = _with_imports([*entries, _FOLDER / "frame" / "start.js"])
+    urls = {_name(path): _data_url(source) for path, source in modules.items()}
+    scripts = {"text/javascript": _plotly()} if charts else {}
+    scripts["importmap"] = to_json({"imports": urls})
+    hashes = [*map(_hash, modules.values())]
+    styles = [_FOLDER / "frame" / "style.css", *(path.with_suffix(".css") for path in modules)]
     policy = {
         "default-src": "'none'",
-        "script-src": " ".join(map(_hash, sources)),
+        "script-src": " ".join(f"'{each}'" for each in [*hashes, *map(_hash, scripts.values())]),
         "style-src": "'unsafe-inline'",  # Plotly writes its styles as it runs
         "img-src": "data: blob:",
         "connect-src": "'self'" if live else "'none'",
         "base-uri": "'none'",
         "form-action": "'none'",
     }
-    return _templates.get_template(template).render(
+    return read_template(template).render(
         title=title,
         policy="; ".join(f"{name} {allowed}" for name, allowed in policy.items()),
-        styles=[_asset(name) for name in ("report/frame/style.css", *styles)],
-        scripts=sources,
+        styles=[path.read_text(encoding="utf-8") for path in styles if path.exists()],
+        scripts=scripts,
+        modules=zip(urls.values(), hashes, strict=True),
         # Without a "<", nothing in it can end the element that holds it.
         data=to_json(data).replace("<", "\\u003c"),
         live=live,
@@ -74,12 +78,40 @@ def render_page(
     )
 
 
+def read_template(path: Path) -> Template:
+    """What it extends or includes is named from this folder, as in `frame/page.html`."""
+    return _templates.from_string(path.read_text(encoding="utf-8"))
+
+
 def to_json(data: object) -> str:
     return json.dumps(data, allow_nan=False, separators=(",", ":"))
 
 
-def _asset(name: str) -> str:
-    return (_FOLDER / name).read_text(encoding="utf-8")
+def _with_imports(entries: Sequence[Path]) -> dict[Path, str]:
+    """Each module's source as the page holds it, after those of the modules that it imports."""
+    sources: dict[Path, str] = {}
+
+    def add(path: Path) -> str:
+        path = Path(os.path.normpath(path))
+        if path not in sources:
+            source = path.read_text(encoding="utf-8")
+            source = _IMPORT.sub(lambda found: found[1] + add(path.parent / found[2]), source)
+            # Errors then name the file, and not its whole data URL.
+            sources[path] = f"{source}//# sourceURL={_name(path)}\n"
+        return _name(path)
+
+    for entry in entries:
+        add(entry)
+    return sources
+
+
+def _name(module: Path) -> str:
+    """As in `node/report/frame/index.js`, which says nothing of where the package is installed."""
+    return module.relative_to(_FOLDER.parents[1]).as_posix()
+
+
+def _data_url(source: str) -> str:
+    return f"data:text/javascript;base64,{base64.b64encode(source.encode()).decode()}"
 
 
 @cache
@@ -89,4 +121,4 @@ def _plotly() -> str:
 
 
 def _hash(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+    return f"sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}"

@@ -15,6 +15,7 @@ from node.report.document import Files
 from tests.support.requirements import require_module, require_program
 from tests.support.waiting import PATIENCE
 
+_FRAME = "node/report/frame/index.js"
 _QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -71,9 +72,21 @@ def open_page(address, *, width=1400, height=900, dark=False, expected=()):
     assert not unexpected, unexpected
 
 
+def in_module(page, name, function, argument=None):
+    """Call a JavaScript function with one of the page's modules, and the argument."""
+    script = f"async (argument) => ({function})(await import('{name}'), argument)"
+    return page.evaluate(script, argument)
+
+
 def settle(page):
     """Wait until no chart is left to draw."""
-    page.evaluate("() => Report.drawn?.()")
+    in_module(page, _FRAME, "(frame) => frame.chartsDrawn()")
+
+
+def show_data(page, text):
+    """Give the page new JSON, as a live page's server would."""
+    in_module(page, _FRAME, "(frame, text) => frame.showData(JSON.parse(text))", text)
+    settle(page)
 
 
 def is_too_wide(page):

@@ -1,9 +1,7 @@
 // Runs last: draws the page's own data, and lists its sections.
-"use strict";
+import { byId, el, fill, showData } from "./index.js";
 
-{
-  Report.show(JSON.parse(Report.byId("data").textContent));
+showData(JSON.parse(byId("data").textContent));
 
-  const link = (heading) => Report.el("a", { href: `#${heading.closest("section").id}` }, heading.textContent);
-  Report.fill("nav", [...document.querySelectorAll("section[id]:not([hidden]) h2")].map(link));
-}
+const link = (heading) => el("a", { href: `#${heading.closest("section").id}` }, heading.textContent);
+fill("nav", [...document.querySelectorAll("section[id]:not([hidden]) h2")].map(link));

@@ -1,106 +1,107 @@
 // A table that sorts, filters and pages. What the reader chose outlasts new rows.
-"use strict";
+import { button, byId, drawEmpty, el, fill, format, isMissing } from "./elements.js";
 
-{
-  const { el, fill, format } = Report;
-  const tables = new WeakMap();
-  const collator = new Intl.Collator("en", { numeric: true });
-  const isMissing = (value) => value === null || value === undefined;
+const tables = new WeakMap();
+const collator = new Intl.Collator("en", { numeric: true });
 
-  class Table {
-    constructor(host, sort) {
-      this.sort = sort;
-      this.page = 0;
-      this.filter = el("input", { type: "search", placeholder: "Filter", "aria-label": "Filter the table", oninput: () => this.turnTo(0) });
-      this.body = el("div.scroll");
-      this.pager = el("span.pager");
-      this.tools = el("div.table-tools", this.filter, this.pager);
-      fill(host, this.body, this.tools);
-    }
+class Table {
+  options;
 
-    turnTo(page) {
-      this.page = page;
-      this.draw();
-    }
-
-    sortBy(index) {
-      const first = this.options.columns[index].number ? -1 : 1;
-      this.sort = [index, this.sort?.[0] === index ? -this.sort[1] : first];
-      this.turnTo(0);
-    }
-
-    rows() {
-      const { columns, rows } = this.options;
-      const words = this.filter.value.toLowerCase().split(/\s+/).filter(Boolean);
-      const textOf = (row) => columns.map((column) => column.value(row)).join(" ").toLowerCase();
-      const found = rows.filter((row) => words.every((word) => textOf(row).includes(word)));
-      const column = columns[this.sort?.[0]];
-      if (!column) return found;
-      return found.sort((one, other) => {
-        const [a, b] = [column.value(one), column.value(other)];
-        if (isMissing(a) || isMissing(b)) return isMissing(a) - isMissing(b);
-        return this.sort[1] * (typeof a === "number" ? a - b : collator.compare(a, b));
-      });
-    }
-
-    heading(column, index) {
-      const order = this.sort?.[0] !== index ? null : this.sort[1] > 0 ? "ascending" : "descending";
-      const button = el("button", { type: "button", title: column.title, "data-key": `sort ${index}`, onclick: () => this.sortBy(index) }, column.label);
-      return el(column.number ? "th.number" : "th", { scope: "col", "aria-sort": order }, button);
-    }
-
-    line(row) {
-      const { columns, key, onSelect, selected } = this.options;
-      const cells = columns.map((column) => {
-        const value = column.value(row);
-        const shown = column.show ? column.show(row) : typeof value === "number" ? format.count(value) : (value ?? "–");
-        return el(column.number ? "td.number" : "td", shown);
-      });
-      if (!onSelect) return el("tr", cells);
-      const onclick = () => {
-        this.options.selected = key(row);
-        this.draw();
-        onSelect(row);
-      };
-      const onkeydown = (event) => {
-        if (event.target !== event.currentTarget || !["Enter", " "].includes(event.key)) return;
-        event.preventDefault();
-        onclick();
-      };
-      return el("tr", { tabindex: 0, "data-key": `row ${key(row)}`, "aria-current": key(row) === selected, onclick, onkeydown }, cells);
-    }
-
-    draw() {
-      const { columns, pageSize = 10 } = this.options;
-      const rows = this.rows();
-      const last = Math.max(0, Math.ceil(rows.length / pageSize) - 1);
-      this.page = Math.min(this.page, last);
-      const start = this.page * pageSize;
-      const shown = rows.slice(start, start + pageSize);
-      const head = el("thead", el("tr", columns.map((column, index) => this.heading(column, index))));
-      fill(this.body, el("table", head, el("tbody", shown.map((row) => this.line(row)))));
-      // Not `disabled`, which would drop the keyboard's place at the last page.
-      const turn = (text, page) => {
-        const isOff = page < 0 || page > last;
-        return el("button", { type: "button", "data-key": text, "aria-disabled": isOff, onclick: () => isOff || this.turnTo(page) }, text);
-      };
-      const place = rows.length ? `${format.count(start + 1)}–${format.count(start + shown.length)} of ${format.count(rows.length)}` : "Nothing matches";
-      fill(this.pager, el("span", place), turn("Previous", this.page - 1), turn("Next", this.page + 1));
-      this.tools.hidden = this.options.rows.length <= pageSize && !this.filter.value;
-    }
+  constructor(host, sort) {
+    this.sort = sort;
+    this.page = 0;
+    this.filter = el("input", { type: "search", placeholder: "Filter", "aria-label": "Filter the table", oninput: () => this.turnTo(0) });
+    this.body = el("div.scroll");
+    this.pager = el("span.pager");
+    this.tools = el("div.table-tools", this.filter, this.pager);
+    fill(host, this.body, this.tools);
   }
 
-  /**
-   * A column is {label, value(row), show?(row), number?, title?}: `value` sorts and filters.
-   * `sort` is the first order, as [column, 1 or -1]. With `key` and `onSelect`, rows can be chosen.
-   */
-  Report.table = (host, options) => {
-    host = Report.byId(host);
-    if (!options.rows.length) return Report.empty(host, options.empty ?? "Nothing yet.");
-    if (!host.contains(tables.get(host)?.body ?? null)) tables.set(host, new Table(host, options.sort));
-    const table = tables.get(host);
-    table.options = { selected: table.options?.selected, ...options };
-    table.draw();
-    return host;
-  };
+  turnTo(page) {
+    this.page = page;
+    this.draw();
+  }
+
+  sortBy(index) {
+    const first = this.options.columns[index].number ? -1 : 1;
+    this.sort = [index, this.sort?.[0] === index ? -this.sort[1] : first];
+    this.turnTo(0);
+  }
+
+  rows() {
+    const { columns, rows } = this.options;
+    const words = this.filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const textOf = (row) => columns.map((column) => column.value(row)).join(" ").toLowerCase();
+    const found = rows.filter((row) => words.every((word) => textOf(row).includes(word)));
+    const column = columns[this.sort?.[0]];
+    if (!column) return found;
+    return found.sort((one, other) => {
+      const [a, b] = [column.value(one), column.value(other)];
+      if (isMissing(a) || isMissing(b)) return Number(isMissing(a)) - Number(isMissing(b));
+      return this.sort[1] * (typeof a === "number" ? a - b : collator.compare(a, b));
+    });
+  }
+
+  heading(column, index) {
+    const order = this.sort?.[0] !== index ? null : this.sort[1] > 0 ? "ascending" : "descending";
+    const sorter = button(`sort ${index}`, null, () => this.sortBy(index), { title: column.title }, column.label);
+    return el(column.number ? "th.number" : "th", { scope: "col", "aria-sort": order }, sorter);
+  }
+
+  line(row) {
+    const { columns, key, onSelect, selected } = this.options;
+    const cells = columns.map((column) => {
+      const value = column.value(row);
+      const shown = column.show ? column.show(row) : typeof value === "number" ? format.count(value) : (value ?? "–");
+      return el(column.number ? "td.number" : "td", shown);
+    });
+    if (!onSelect) return el("tr", cells);
+    const onclick = () => {
+      this.options.selected = key(row);
+      this.draw();
+      onSelect(row);
+    };
+    const onkeydown = (event) => {
+      if (event.target !== event.currentTarget || !["Enter", " "].includes(event.key)) return;
+      event.preventDefault();
+      onclick();
+    };
+    return el("tr", { tabindex: 0, "data-key": `row ${key(row)}`, "aria-current": key(row) === selected, onclick, onkeydown }, cells);
+  }
+
+  draw() {
+    const { columns, pageSize = 10 } = this.options;
+    const rows = this.rows();
+    const last = Math.max(0, Math.ceil(rows.length / pageSize) - 1);
+    this.page = Math.min(this.page, last);
+    const start = this.page * pageSize;
+    const shown = rows.slice(start, start + pageSize);
+    const head = el("thead", el("tr", columns.map((column, index) => this.heading(column, index))));
+    fill(this.body, el("table", head, el("tbody", shown.map((row) => this.line(row)))));
+    // Not `disabled`, which would drop the keyboard's place at the last page.
+    const turn = (text, page) => {
+      const isOff = page < 0 || page > last;
+      return button(text, null, () => isOff || this.turnTo(page), { "aria-disabled": isOff }, text);
+    };
+    const place = rows.length ? `${format.count(start + 1)}–${format.count(start + shown.length)} of ${format.count(rows.length)}` : "Nothing matches";
+    fill(this.pager, el("span", place), turn("Previous", this.page - 1), turn("Next", this.page + 1));
+    this.tools.hidden = this.options.rows.length <= pageSize && !this.filter.value;
+  }
+}
+
+/** A column of the numbers that rows have under `name`. */
+export const numberColumn = (label, name) => ({ label, number: true, value: (row) => row[name] });
+
+/**
+ * A column is {label, value(row), show?(row), number?, title?}: `value` sorts and filters.
+ * `sort` is the first order, as [column, 1 or -1]. With `key` and `onSelect`, rows can be chosen.
+ */
+export function drawTable(host, options) {
+  host = byId(host);
+  if (!options.rows.length) return drawEmpty(host, options.empty ?? "Nothing yet.");
+  if (!host.contains(tables.get(host)?.body ?? null)) tables.set(host, new Table(host, options.sort));
+  const table = tables.get(host);
+  table.options = { selected: table.options?.selected, ...options };
+  table.draw();
+  return host;
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from common.errors import UserError
 from gossip import RecordStore
-from node.domains.section import Page, Section
+from node.domains.section import Section
 from node.progress import Progress
 from node.report.grid import credit, grids
 from node.report.grid.catalogue import Catalogue
@@ -19,7 +19,7 @@ from qd.search.pedigree import Pedigree
 from qd.search.problem import Problem
 from qd.search.verification import Merged
 
-PAGE = Page("report/grid/section.html", (), ())
+ENTRY = Path(__file__).with_name("section.js")
 MAX_FEATURED = 11  # nodes whose candidates and curves the page holds; of the others, only fitnesses
 
 
@@ -51,13 +51,14 @@ def section(
             for author in authors[MAX_FEATURED:]
         },
         "openers": {cell: opener._asdict() for cell, opener in openers.items()},
-        f"{problem.noun}s": catalogue.entries,
+        "noun": problem.noun,
+        "candidates": catalogue.entries,
         "curve": curve(claimed.values(), cells),
         "curves": {each: curve([claimed[each]], cells) for each in featured if each in claimed},
     }
     board = credit.board(published, openers, problem.noun)
     refuted = credit.refutations(summary.refuted, problem.noun)
-    return Section(PAGE, data, board, credit.arrivals(published), refuted), [*filter(None, shown)]
+    return Section(ENTRY, data, board, credit.arrivals(published), refuted), [*filter(None, shown)]
 
 
 def _catalogue(

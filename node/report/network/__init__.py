@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from node.aggregate import liveness
@@ -10,10 +11,8 @@ from node.aggregate.history import COLUMNS, thinned
 from node.aggregate.watch import Look
 from node.domains.section import Arrivals, Section
 
-SCRIPTS = tuple(
-    f"report/network/{name}.js" for name in ("headline", "nodes", "board", "arrivals", "history")
-)
-STYLES = ("report/network/section.css",)
+ENTRY = Path(__file__).with_name("section.js")
+LIVE_ENTRY = ENTRY.with_name("live.js")
 
 MAX_SAMPLES = 1000
 MAX_REFUTED = 1000

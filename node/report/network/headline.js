@@ -1,55 +1,50 @@
 // The first lines of the report: how fresh it is, and its main figures.
-"use strict";
+import { el, fill, fillIfChanged, format, isGenetic, kindBadge, nodeName, onData, sum } from "../frame/index.js";
 
-{
-  const { el, fill, format } = Report;
+const figures = (...pairs) => el("dl", pairs.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
+const brief = (count) => (count < 1e4 ? format.count(count) : count.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }));
+const card = (...children) => el("div.card", children);
 
-  const figures = (...pairs) => el("dl", pairs.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
-  const brief = (count) => (count < 1e4 ? format.count(count) : count.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }));
-  const card = (...children) => el("div.card", children);
-
-  function archive(kind, { qd_score, coverage }, sentence) {
-    const values = figures(["QD score", format.fixed(qd_score)], ["coverage", format.percent(coverage, 1)]);
-    return card(Report.kind(kind), values, el("p.note", sentence));
-  }
-
-  function unverified() {
-    const sentence = ["Checking the nodes' scores takes the models' weights. ", el("code", "acdc-node evaluate"), " does that."];
-    return card(el("span.tag", "not verified"), el("p.note", sentence));
-  }
-
-  function effort({ nodes }, { states }) {
-    const total = (name) => nodes.reduce((sum, node) => sum + node[name], 0);
-    const active = Object.values(states).filter((state) => state === "active").length;
-    const genetic = nodes.filter((node) => Report.isGenetic(node.backend)).length;
-    const share = genetic === nodes.length ? "Every node uses" : `${format.count(genetic)} ${genetic === 1 ? "uses" : "use"}`;
-    const values = figures(
-      [nodes.length === 1 ? "node" : "nodes", format.count(nodes.length)],
-      ["rounds", brief(total("rounds"))],
-      ["calls", brief(total("calls"))],
-      ["spent", total("cost") < 100 ? format.money(total("cost")) : `$${brief(Math.round(total("cost")))}`],
-    );
-    const sentence = nodes.length ? `${active ? format.count(active) : "None"} active.` : "No node has published anything yet.";
-    return card(el("span.tag", "network"), values, el("p.note", sentence, genetic > 0 && ` ${share} the genetic operator, which is no LLM.`));
-  }
-
-  function notices({ excluded }, { cut_off_since }) {
-    return [
-      cut_off_since && `Cut off from the network since ${format.time(cut_off_since)}. This is what was seen until then.`,
-      excluded.length > 0 && `These figures leave out ${excluded.map(Report.nodeName).join(", ")}.`,
-    ].filter(Boolean);
-  }
-
-  Report.onData(({ summary, network }) => {
-    fill("as-of", `as of ${format.time(network.cut_off_since ?? network.time)}`);
-    fill("records-digest", summary.records_digest.slice(0, 12));
-    const sentences = notices(summary, network);
-    // A screen reader says these again whenever they are replaced.
-    if (Report.byId("notices").textContent !== sentences.join("")) fill("notices", sentences.map((each) => el("p.notice", each)));
-    const meaning = summary.verified ? "Unchecked, and against each node's own opponents." : "The nodes' own scores, merged and unchecked.";
-    const reported = archive("reported", summary.reported, meaning);
-    const measured = network.verified ?? summary.verified;
-    const verified = measured && archive("verified", measured, network.verified?.note ?? "Replayed here, against one panel for all nodes.");
-    fill("headline", verified ? [verified, reported] : [reported, unverified()], effort(summary, network));
-  });
+function archive(kind, { qd_score, coverage }, sentence) {
+  const values = figures(["QD score", format.fixed(qd_score)], ["coverage", format.percent(coverage, 1)]);
+  return card(kindBadge(kind), values, el("p.note", sentence));
 }
+
+function unverified() {
+  const sentence = ["Checking the nodes' scores takes the models' weights. ", el("code", "acdc-node evaluate"), " does that."];
+  return card(el("span.tag", "not verified"), el("p.note", sentence));
+}
+
+function effort({ nodes }, { states }) {
+  const total = (name) => sum(nodes.map((node) => node[name]));
+  const active = Object.values(states).filter((state) => state === "active").length;
+  const genetic = nodes.filter((node) => isGenetic(node.backend)).length;
+  const share = genetic === nodes.length ? "Every node uses" : `${format.count(genetic)} ${genetic === 1 ? "uses" : "use"}`;
+  const values = figures(
+    [nodes.length === 1 ? "node" : "nodes", format.count(nodes.length)],
+    ["rounds", brief(total("rounds"))],
+    ["calls", brief(total("calls"))],
+    ["spent", total("cost") < 100 ? format.money(total("cost")) : `$${brief(Math.round(total("cost")))}`],
+  );
+  const sentence = nodes.length ? `${active ? format.count(active) : "None"} active.` : "No node has published anything yet.";
+  return card(el("span.tag", "network"), values, el("p.note", sentence, genetic > 0 && ` ${share} the genetic operator, which is no LLM.`));
+}
+
+function notices({ excluded }, { cut_off_since }) {
+  return [
+    cut_off_since && `Cut off from the network since ${format.time(cut_off_since)}. This is what was seen until then.`,
+    excluded.length > 0 && `These figures leave out ${excluded.map(nodeName).join(", ")}.`,
+  ].filter(Boolean);
+}
+
+onData(({ summary, section, network }) => {
+  fill("as-of", `as of ${format.time(network.cut_off_since ?? network.time)}`);
+  fill("records-digest", summary.records_digest.slice(0, 12));
+  // A screen reader says these again whenever they are replaced.
+  fillIfChanged("notices", notices(summary, network).map((each) => el("p.notice", each)));
+  const meanings = { reported: "The nodes' own scores, merged and unchecked.", verified: "Measured again here.", ...section.meanings };
+  const reported = archive("reported", summary.reported, meanings.reported);
+  const measured = network.verified ?? summary.verified;
+  const verified = measured && archive("verified", measured, network.verified?.note ?? meanings.verified);
+  fill("headline", verified ? [verified, reported] : [reported, unverified()], effort(summary, network));
+});

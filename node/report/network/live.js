@@ -1,42 +1,40 @@
 // A served page asks its server for new data, and says so when it gets no answer.
-"use strict";
+import { byId, chartsDrawn, el, fill, format, onData, showData } from "../frame/index.js";
 
-{
-  const SECONDS = 2;
-  const notice = Report.byId("server-lost");
-  const badge = Report.el("span.live", "live");
-  Report.byId("as-of").after(badge);
-  let tag = "";
-  let experiment;
+const SECONDS = 2;
+const notice = byId("server-lost");
+const badge = el("span.live", "live");
+byId("as-of").after(badge);
+let tag = "";
+let experiment;
 
-  Report.onData((data) => {
-    experiment ??= data.summary.experiment;
-    badge.classList.toggle("off", data.network.cut_off_since !== null);
-  });
+onData((data) => {
+  experiment ??= data.summary.experiment;
+  badge.classList.toggle("off", data.network.cut_off_since !== null);
+});
 
-  async function ask() {
-    const response = await fetch("data.json", { headers: { "If-None-Match": tag }, signal: AbortSignal.timeout(60_000) });
-    if (response.status === 304) return;
-    if (!response.ok) throw new Error(response.statusText);
-    const data = await response.json();
-    tag = response.headers.get("ETag");
-    // Another experiment on the same port may need other sections.
-    if (data.summary.experiment !== experiment) return location.reload();
-    Report.show(data);
+async function ask() {
+  const response = await fetch("data.json", { headers: { "If-None-Match": tag }, signal: AbortSignal.timeout(60_000) });
+  if (response.status === 304) return;
+  if (!response.ok) throw new Error(response.statusText);
+  const data = await response.json();
+  tag = response.headers.get("ETag") ?? "";
+  // Another experiment on the same port may need other sections.
+  if (data.summary.experiment !== experiment) return location.reload();
+  showData(data);
+}
+
+async function keepAsking() {
+  try {
+    if (!document.hidden) await ask();
+    notice.hidden = true;
+  } catch {
+    if (notice.hidden) fill(notice, `The aggregator has not answered since ${format.time(Date.now() / 1000)}. This page keeps trying.`);
+    notice.hidden = false;
   }
-
-  async function keepAsking() {
-    try {
-      if (!document.hidden) await ask();
-      notice.hidden = true;
-    } catch {
-      if (notice.hidden) Report.fill(notice, `The aggregator has not answered since ${Report.format.time(Date.now() / 1000)}. This page keeps trying.`);
-      notice.hidden = false;
-    }
-    badge.hidden = !notice.hidden;
-    await Report.drawn();
-    setTimeout(keepAsking, 1000 * SECONDS);
-  }
-
+  badge.hidden = !notice.hidden;
+  await chartsDrawn();
   setTimeout(keepAsking, 1000 * SECONDS);
 }
+
+setTimeout(keepAsking, 1000 * SECONDS);

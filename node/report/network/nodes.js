@@ -1,89 +1,81 @@
 // The nodes and their states, and their totals by backend.
-"use strict";
+import { button, byId, drawTable, el, fill, format, modelChip, modelName, nodeChip, nodeName, numberColumn, onData, sum } from "../frame/index.js";
 
-{
-  const { el, fill, format } = Report;
-  const COLOURS = {
-    active: "--good",
-    stalled: "--warn",
-    paused: "--series-5",
-    serving: "--series-2",
-    "out of budget": "--series-4",
-    finished: "--accent",
-    stopped: "--series-7",
-    gone: "--bad",
-  };
-  Report.stateColour = (state) => `var(${COLOURS[state] ?? "--muted"})`;
+const COLOURS = {
+  active: "--good",
+  stalled: "--warn",
+  paused: "--series-5",
+  serving: "--series-2",
+  "out of budget": "--series-4",
+  finished: "--accent",
+  stopped: "--series-7",
+  gone: "--bad",
+};
+export const stateColour = (state) => `var(${COLOURS[state] ?? "--muted"})`;
 
-  const [overview, table] = [el("div"), el("div")];
-  fill("network-nodes", overview, table);
-  let chosen = null; // the one state that the table shows
+const [overview, table] = [el("div"), el("div")];
+fill("network-nodes", overview, table);
+let chosen = null; // the one state that the table shows
 
-  const chip = (state, text = state) => el("span.state", { style: { "--colour": Report.stateColour(state) } }, text);
-  const count = (label, name) => ({ label, number: true, value: (row) => row[name] });
-  const backend = { label: "Backend", value: (row) => Report.modelName(row.backend), show: (row) => Report.model(row.backend) };
+const chip = (state, text = state) => el("span.state", { style: { "--colour": stateColour(state) } }, text);
+const backend = { label: "Backend", value: (row) => modelName(row.backend), show: (row) => modelChip(row.backend) };
 
-  function effortColumns(rows) {
-    const tokens = (row) => row.input_tokens + row.output_tokens;
-    const inAndOut = (row) => `${format.count(row.input_tokens)} in, ${format.count(row.output_tokens)} out`;
-    return [
-      count("Rounds", "rounds"),
-      count("Calls", "calls"),
-      count("Arrivals", "received"),
-      { ...count("η", "niche_novelty"), title: "Niche novelty", show: (row) => format.fixed(row.niche_novelty) },
-      rows.some(tokens) && { label: "Tokens", number: true, value: tokens, show: (row) => el("span", { title: inAndOut(row) }, format.count(tokens(row))) },
-      { ...count("Spent", "cost"), show: (row) => format.money(row.cost) },
-    ].filter(Boolean);
-  }
-
-  function drawStates(data) {
-    const all = Object.values(data.network.states);
-    const counts = data.network.state_order.map((state) => [state, all.filter((each) => each === state).length]).filter(([, n]) => n);
-    if (!all.includes(chosen)) chosen = null;
-    const button = ([state, n]) => {
-      const onclick = () => {
-        chosen = chosen === state ? null : state;
-        drawNodes(data);
-      };
-      const attributes = { type: "button", title: `Show only the nodes that are ${state}`, "data-key": state, "aria-pressed": chosen === state, onclick };
-      return el("button", attributes, chip(state, `${format.count(n)} ${state}`));
-    };
-    const bar = el("div.states", counts.map(([state, n]) => el("span", { style: { flex: n, background: Report.stateColour(state) } })));
-    fill(overview, counts.length > 1 && [bar, el("div.controls.state-filters", counts.map(button))]);
-  }
-
-  function drawNodes(data) {
-    const { summary, network } = data;
-    drawStates(data);
-    const state = (node) => network.states[node.id];
-    const heard = (node) => network.heard_at[node.id];
-    const columns = [
-      { label: "Node", value: (node) => `${Report.nodeName(node.id)} ${node.id}`, show: (node) => Report.node(node.id) },
-      { label: "State", value: state, show: (node) => el("span", { title: `Its last record says: ${node.state}` }, chip(state(node))) },
-      backend,
-      ...effortColumns(summary.nodes),
-      { label: "Last heard", number: true, value: heard, show: (node) => el("span.muted", format.time(heard(node))) },
-    ];
-    const rows = summary.nodes.filter((node) => !chosen || state(node) === chosen);
-    Report.table(table, { rows, columns, sort: [4, -1], empty: "No node has published anything yet." });
-  }
-
-  function drawBackends(nodes) {
-    const rows = [...Map.groupBy(nodes, (node) => node.backend)].map(([backend, members]) => {
-      const sum = (value) => members.reduce((total, node) => total + value(node), 0);
-      const row = { backend, nodes: members.length };
-      for (const name of ["rounds", "calls", "received", "input_tokens", "output_tokens", "cost"]) row[name] = sum((node) => node[name]);
-      return { ...row, niche_novelty: row.received ? sum((node) => node.received * node.niche_novelty) / row.received : null };
-    });
-    Report.table("network-backends", { rows, columns: [backend, count("Nodes", "nodes"), ...effortColumns(rows)], sort: [3, -1] });
-    // With a backend each, this would only repeat the table of nodes.
-    Report.byId("network-backends").closest("figure").hidden = rows.length === nodes.length;
-  }
-
-  Report.onData((data) => {
-    fill("network-stalled", format.duration(data.network.stalled_seconds));
-    fill("network-gone", format.duration(data.network.gone_seconds));
-    drawNodes(data);
-    drawBackends(data.summary.nodes);
-  });
+function effortColumns(rows) {
+  const tokens = (row) => row.input_tokens + row.output_tokens;
+  const inAndOut = (row) => `${format.count(row.input_tokens)} in, ${format.count(row.output_tokens)} out`;
+  return [
+    numberColumn("Rounds", "rounds"),
+    numberColumn("Calls", "calls"),
+    numberColumn("Arrivals", "received"),
+    { ...numberColumn("η", "niche_novelty"), title: "Niche novelty", show: (row) => format.fixed(row.niche_novelty) },
+    rows.some(tokens) && { label: "Tokens", number: true, value: tokens, show: (row) => el("span", { title: inAndOut(row) }, format.count(tokens(row))) },
+    { ...numberColumn("Spent", "cost"), show: (row) => format.money(row.cost) },
+  ].filter(Boolean);
 }
+
+function drawStates(data) {
+  const all = Object.values(data.network.states);
+  const counts = data.network.state_order.map((state) => [state, all.filter((each) => each === state).length]).filter(([, n]) => n);
+  if (!all.includes(chosen)) chosen = null;
+  const toggle = (state) => {
+    chosen = chosen === state ? null : state;
+    drawNodes(data);
+  };
+  const filter = ([state, n]) => button(state, chosen === state, () => toggle(state), { title: `Show only the nodes that are ${state}` }, chip(state, `${format.count(n)} ${state}`));
+  const bar = el("div.states", counts.map(([state, n]) => el("span", { style: { flex: n, background: stateColour(state) } })));
+  fill(overview, counts.length > 1 && [bar, el("div.controls.state-filters", counts.map(filter))]);
+}
+
+function drawNodes(data) {
+  const { summary, network } = data;
+  drawStates(data);
+  const state = (node) => network.states[node.id];
+  const heard = (node) => network.heard_at[node.id];
+  const columns = [
+    { label: "Node", value: (node) => `${nodeName(node.id)} ${node.id}`, show: (node) => nodeChip(node.id) },
+    { label: "State", value: state, show: (node) => el("span", { title: `Its last record says: ${node.state}` }, chip(state(node))) },
+    backend,
+    ...effortColumns(summary.nodes),
+    { label: "Last heard", number: true, value: heard, show: (node) => el("span.muted", format.time(heard(node))) },
+  ];
+  const rows = summary.nodes.filter((node) => !chosen || state(node) === chosen);
+  drawTable(table, { rows, columns, sort: [4, -1], empty: "No node has published anything yet." });
+}
+
+function drawBackends(nodes) {
+  const rows = [...Map.groupBy(nodes, (node) => node.backend)].map(([backend, members]) => {
+    const row = { backend, nodes: members.length };
+    for (const name of ["rounds", "calls", "received", "input_tokens", "output_tokens", "cost"]) row[name] = sum(members.map((node) => node[name]));
+    return { ...row, niche_novelty: row.received ? sum(members.map((node) => node.received * node.niche_novelty)) / row.received : null };
+  });
+  drawTable("network-backends", { rows, columns: [backend, numberColumn("Nodes", "nodes"), ...effortColumns(rows)], sort: [3, -1] });
+  // With a backend each, this would only repeat the table of nodes.
+  byId("network-backends").closest("figure").hidden = rows.length === nodes.length;
+}
+
+onData((data) => {
+  fill("network-stalled", format.duration(data.network.stalled_seconds));
+  fill("network-gone", format.duration(data.network.gone_seconds));
+  drawNodes(data);
+  drawBackends(data.summary.nodes);
+});

@@ -2,7 +2,9 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
+from node import report
 from node.aggregate.history import figures_of
 from node.domains.section import Arrivals
 from node.report import network as network_section
@@ -14,6 +16,7 @@ from tests.node.report.conftest import HONEST, HOSTILE, LIAR, SILENT, look_at
 from tests.support.browser import is_too_wide, open_page, settle
 
 NODES = "#network-nodes tbody tr"
+PLAIN = Path(report.__file__).parent / "frame" / "page.html"
 
 
 def saved(look, folder):
@@ -40,6 +43,7 @@ def test_a_saved_report_shows_the_network_and_keeps_strangers_text_as_text(look,
     look = with_history(replace(look, section=replace(look.section, arrivals=arrivals)), [1, 1, 2])
     with open_page(saved(look, tmp_path)) as page:
         assert page.inner_text("h1") == look.summary.to_json()["name"]
+        assert str(PLAIN.parent) not in page.content()
         verified, reported, effort = texts(page, "#headline .card")
         assert verified.startswith("verified") and reported.startswith("reported")
         assert f"{look.summary.to_json()['verified']['qd_score']:.2f}" in verified
@@ -78,9 +82,14 @@ def test_a_sender_that_is_no_node_is_left_out(look):
 
 def test_the_policy_stops_a_script_and_a_request_that_got_in_anyway(tmp_path):
     file = tmp_path / "page.html"
-    html = render_page("frame/page.html", "Plain", {}, charts=False)
+    html = render_page(PLAIN, "Plain", {}, charts=False)
     assert len(html) < 100_000
-    file.write_text(html.replace("</main>", "<script>window.ran = true</script></main>"), "utf-8")
+    strays = [
+        "<script>window.ran = true</script>",
+        "<script src='data:text/javascript,window.ran=true'></script>",
+        "<script type=module src='data:text/javascript,window.ran=true'></script>",
+    ]
+    file.write_text(html.replace("</body>", f"{''.join(strays)}</body>"), "utf-8")
     with open_page(file, expected=["Content Security Policy"]) as page:
         assert page.evaluate("() => window.ran") is None
         assert page.evaluate("() => fetch('data:,x').then(() => 'sent', () => 'held')") == "held"

@@ -13,22 +13,10 @@ from gossip import RecordStore
 from node.domains.acdc.report import answers, curves, evaluation, network, results
 from node.domains.acdc.report.catalogue import Catalogue
 from node.domains.acdc.report.evidence import Evidence
-from node.domains.section import Page, Section
+from node.domains.section import Section
 from node.progress import Progress
 
-_PARTS = (
-    "page",
-    "matrix",
-    "trees",
-    "curves",
-    "skills",
-    "tasks",
-    "answers",
-    "subjects",
-    "evaluation",
-)
-SCRIPTS = tuple(f"domains/acdc/report/{part}.js" for part in _PARTS)
-STYLES = ("domains/acdc/report/section.css",)
+ENTRY = Path(__file__).with_name("section.js")
 
 
 def section(
@@ -65,7 +53,7 @@ def _section(evidence: Evidence, merged: Merged, nodes: Mapping[str, Progress]) 
         "evaluation": evaluation.findings(evidence),
     }
     return Section(
-        Page("domains/acdc/report/section.html", SCRIPTS, STYLES),
+        ENTRY,
         data=data,
         board=network.board(evidence, nodes),
         arrivals=network.arrivals(evidence),

@@ -4,25 +4,22 @@ import re
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from corewar import assemble
 from corewar.redqueen.problem import RedQueen
 from node.domains.corewar.report import replays
-from node.domains.section import Page, Section
+from node.domains.section import Section
 from qd.search.payloads import Candidate
 
-PLAYER_SCRIPTS = tuple(
-    f"domains/corewar/report/{name}.js" for name in ("film", "core", "player", "source")
-)
-SCRIPTS = (
-    *PLAYER_SCRIPTS,
-    *(f"domains/corewar/report/{name}.js" for name in ("grid", "lineage", "curves", "section")),
-)
-PLAYER_STYLES = ("domains/corewar/report/player.css",)
-STYLES = (*PLAYER_STYLES, "domains/corewar/report/section.css")
+ENTRY = Path(__file__).with_name("section.js")
 
 MAX_REPLAYS = 72
 
+_MEANINGS = {  # of the headline's figures
+    "reported": "Unchecked, and against each node's own opponents.",
+    "verified": "Replayed here, against one panel for all nodes.",
+}
 _STRATEGY = re.compile(r"^;strategy +(.*)", re.MULTILINE)
 
 
@@ -31,13 +28,15 @@ def with_battles(
 ) -> Section:
     filmed = {each.id: problem.warrior(each) for each in shown[:MAX_REPLAYS]}
     data = {
+        **section.data,
+        "meanings": _MEANINGS,
         "rules": problem.table.rules.model_dump(),
         "panel": _panel(problem),
         "opponents": [each.id for each in problem.starting_opponents],
         "replays": replays.against_panel(filmed, problem, cache),
     }
-    page = Page("domains/corewar/report/section.html", SCRIPTS, STYLES)
-    return replace(section, page=page, data={**section.data, **data})
+    data["warriors"] = data.pop("candidates")  # their key in /data.json
+    return replace(section, entry=ENTRY, data=data)
 
 
 def _panel(problem: RedQueen) -> list[dict[str, str]]:

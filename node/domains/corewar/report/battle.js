@@ -1,9 +1,12 @@
 // The page of `battle --html`.
-"use strict";
+import { drawChoice, drawTable, el, fill, format, numberColumn, onData } from "../../../report/frame/index.js";
+import { sourceBlock } from "../../../report/grid/source.js";
+import { seatSwatch } from "./film.js";
+import { Player } from "./player.js";
+import { highlight } from "./redcode.js";
 
-Report.onData(({ rules, warriors, replays }) => {
-  const { el, fill, format } = Report;
-  const player = new CoreWar.Player("battle-player");
+onData(({ rules, warriors, replays }) => {
+  const player = new Player("battle-player");
 
   function outcome({ lifetimes }) {
     const living = warriors.filter((_, seat) => lifetimes[seat] === rules.cycles);
@@ -18,17 +21,16 @@ Report.onData(({ rules, warriors, replays }) => {
   }
 
   const rounds = replays.map((_, round) => [round, `Round ${round + 1}`]);
-  Report.choice("battle-round", "Round", rounds, 0, showRound).hidden = rounds.length < 2;
+  drawChoice("battle-round", "Round", rounds, 0, showRound).hidden = rounds.length < 2;
   showRound(0, { play: false });
 
-  const showSource = ({ name, source }) => fill("battle-source", el("h4", el("bdi", name)), CoreWar.source(source));
-  const count = (label, key) => ({ label, value: (row) => row[key], number: true });
-  const name = (row) => el("span.chip", CoreWar.swatch(row.seat), el("bdi", { title: row.author }, row.name));
-  Report.table("battle-results", {
+  const showSource = ({ name, source }) => fill("battle-source", el("h4", el("bdi", name)), sourceBlock(source, highlight));
+  const name = (row) => el("span.chip", seatSwatch(row.seat), el("bdi", { title: row.author }, row.name));
+  drawTable("battle-results", {
     rows: warriors.map((warrior, seat) => ({ ...warrior, seat })),
     columns: [
       { label: "Warrior", value: (row) => row.name, show: name },
-      ...[["Wins", "wins"], ["Ties", "ties"], ["Losses", "losses"], ["Score", "score"]].map((each) => count(...each)),
+      ...["Wins", "Ties", "Losses", "Score"].map((label) => numberColumn(label, label.toLowerCase())),
     ],
     sort: [4, -1],
     key: (row) => row.seat,

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 from corewar import Rules, Warrior
 from corewar.mars import BattleResult
 from corewar.recording import record_rounds
-from node.domains.corewar.report import PLAYER_SCRIPTS, PLAYER_STYLES
 from node.domains.corewar.report.replays import packed
 from node.report.page import render_page
 
@@ -46,11 +46,10 @@ def render_battle(
     names = [each.name for each in warriors]
     title = " against ".join(names) if len(names) == 2 else f"A battle of {len(names)} warriors"
     return render_page(
-        "domains/corewar/report/battle.html",
+        Path(__file__).with_suffix(".html"),
         title,
         data,
-        scripts=[*PLAYER_SCRIPTS, "domains/corewar/report/battle.js"],
-        styles=PLAYER_STYLES,
+        entries=[Path(__file__).with_suffix(".js")],
         charts=False,
         rules=rules,
         rounds=rounds,

@@ -12,7 +12,9 @@ from tests.node.report.acdc.conftest import ANN, LOST, T0, T1, T2, TASKS, X, Y, 
 from tests.node.report.acdc.extras import add_extras
 from tests.node.report.acdc.networks import write_crowd, written_store
 from tests.node.report.conftest import HOSTILE, look_at
-from tests.support.browser import is_too_wide, open_page, report_of, settle
+from tests.support.browser import in_module, is_too_wide, open_page, report_of, settle, show_data
+
+SELECTION = "node/domains/acdc/report/selection.js"
 
 
 def texts(page, selector):
@@ -34,9 +36,7 @@ def press(page, host, text):
 
 
 def update(page, folder):
-    """As a live page's server would."""
-    page.evaluate("data => Report.show(JSON.parse(data))", to_json(report_data(look_at(folder))))
-    settle(page)
+    show_data(page, to_json(report_data(look_at(folder))))
 
 
 def assert_is_only_text(page):
@@ -136,12 +136,12 @@ def test_a_phone_shows_an_empty_network_then_forged_pedigrees_then_a_crowd(folde
         assert_is_only_text(page)
 
         update(page, tmp_path / "forged")
-        models = page.evaluate("() => Object.fromEntries(Acdc.page.models)")
+        models = in_module(page, SELECTION, "(it) => Object.fromEntries(it.currentPage.models)")
         assert models[SEEDS[0]]["parents"] == []
         assert (models[X.id]["author"], models[X.id]["parents"]) == (ANN.id, list(SEEDS))
         assert len(traces(page, "model-tree")[2]["x"]) == len(models) == 9
-        chosen = "() => [...Acdc.page.tasks.keys()].forEach(task => Acdc.choose({task}))"
-        page.evaluate(chosen)
+        chosen = "(it) => [...it.currentPage.tasks.keys()].forEach(task => it.choose({task}))"
+        in_module(page, SELECTION, chosen)
         assert_is_only_text(page)
 
         update(page, write_crowd(tmp_path / "crowd", 15))

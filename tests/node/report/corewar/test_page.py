@@ -13,7 +13,7 @@ from tests.corewar.redqueen.bench import bomber, sitter
 from tests.node.networks import author, written_network
 from tests.node.report.conftest import HOSTILE, look_at
 from tests.node.report.corewar.conftest import PEER
-from tests.support.browser import is_too_wide, open_page, settle
+from tests.support.browser import is_too_wide, open_page, settle, show_data
 
 # By address, from the colour in the middle of each cell: no seat, the teal one or the red one.
 OWNERS = """(columns) => {
@@ -56,8 +56,8 @@ def test_a_cell_shows_its_warrior_or_what_is_lacking_and_strangers_text_stays_te
     with open_page(saved(tmp_path, render_report(bred.look)), width=360, dark=True) as page:
         assert page.locator(".archive button").count() == 3
         choose_cell(page, 0)
-        assert page.inner_text("#corewar-facts h3") == "Number 3"
-        assert "at its call 1" in page.inner_text("#corewar-facts")
+        assert page.inner_text("#grid-facts h3") == "Number 3"
+        assert "at its call 1" in page.inner_text("#grid-facts")
         scrub_to_the_end(page)
         assert legend(page)[0] == ["Number 3", "died in cycle 4"]
         assert len(legend(page)) == 9 and legend(page)[1][0] == "Pebble"
@@ -67,33 +67,33 @@ def test_a_cell_shows_its_warrior_or_what_is_lacking_and_strangers_text_stays_te
         assert page.locator(".lineage .end").count() == 0
         names.nth(1).click()
         page.get_by_role("button", name="Changes").click()
-        assert page.locator(".redcode del").last.inner_text().strip() == "djn 0, #1"
-        assert page.locator(".redcode ins").last.inner_text().strip() == "djn 0, #2"
+        assert page.locator(".source del").last.inner_text().strip() == "djn 0, #1"
+        assert page.locator(".source ins").last.inner_text().strip() == "djn 0, #2"
 
-        page.evaluate("(data) => Report.show(JSON.parse(data))", page.text_content("#data"))
-        assert page.inner_text("#corewar-reading") == "Source: Number 2"
+        show_data(page, page.text_content("#data"))
+        assert page.inner_text("#grid-reading") == "Source: Number 2"
         assert page.inner_text(".player .clock") == "cycle 4 of 4"
 
-        assert page.locator("#corewar-qd-score .legendtext").count() == 4
+        assert page.locator("#grid-qd-score .legendtext").count() == 4
         page.get_by_role("button", name="In each node's pool").click()
         settle(page)
-        assert "No node has published a history" in page.inner_text("#corewar-qd-score")
+        assert "No node has published a history" in page.inner_text("#grid-qd-score")
 
         choose_cell(page, bred.sly.cell)
-        assert page.text_content("#corewar-facts h3") == HOSTILE == legend(page)[0][0]
-        assert page.inner_text(".redcode").startswith(f";name {HOSTILE}")
+        assert page.text_content("#grid-facts h3") == HOSTILE == legend(page)[0][0]
+        assert page.inner_text(".source").startswith(f";name {HOSTILE}")
         assert "goes on to warrior bbbbbbbb, which is not at hand" in page.inner_text(".lineage")
         assert not is_too_wide(page)
 
         choose_cell(page, bred.forged.cell)
-        assert "does not assemble to it" in page.inner_text("#corewar-source")
+        assert "does not assemble to it" in page.inner_text("#grid-source")
 
-        page.click("#corewar-kind [data-key='reported']")
+        page.click("#grid-kind [data-key='reported']")
         page.click(".archive [data-key='35']")
-        assert "code is not at hand" in page.inner_text("#corewar-battle")
-        assert f"reported by\n{PEER.id[-8:]}" in page.inner_text("#corewar-facts")
-        assert page.locator("#corewar-facts .kind").inner_text() == "reported"
-        assert page.is_hidden(".player") and page.is_hidden("#corewar-text")
+        assert "code is not at hand" in page.inner_text("#grid-note")
+        assert f"reported by\n{PEER.id[-8:]}" in page.inner_text("#grid-facts")
+        assert page.locator("#grid-facts .kind").inner_text() == "reported"
+        assert page.is_hidden(".player") and page.is_hidden("#grid-text")
         assert page.locator("#warriors :is(img, a)").count() == 0
         assert not is_too_wide(page)
 
@@ -106,16 +106,16 @@ def test_an_empty_network_fills_up_live_and_a_crowd_gets_a_menu(tmp_path):
     crowd = report_data(look_at(network.path))
     with open_page(saved(tmp_path, render_report(empty)), width=1000, height=600) as page:
         assert page.locator(".archive .vacant").count() == 36
-        assert "No warrior yet" in page.inner_text("#corewar-battle")
+        assert "No warrior yet" in page.inner_text("#grid-note")
 
-        page.evaluate("(data) => Report.show(JSON.parse(data))", to_json(crowd))
+        show_data(page, to_json(crowd))
         loaded(page)
-        assert page.locator("#corewar-nodes button").count() == 1 + MAX_FEATURED
+        assert page.locator("#grid-nodes button").count() == 1 + MAX_FEATURED
         leaders = {cell["signed_by"] for cell in crowd["summary"]["verified"]["cells"]}
         other = min(set(crowd["section"]["others"]) - leaders)
-        page.select_option("#corewar-more select", other[-8:])
+        page.select_option("#grid-more select", other[-8:])
         assert page.locator(".archive button.reported").count() == 1
-        assert "left out to keep this page small" in page.inner_text("#corewar-battle")
+        assert "left out to keep this page small" in page.inner_text("#grid-note")
 
 
 def test_the_player_draws_the_recorded_core_and_plays_pauses_and_scrubs(tmp_path):
