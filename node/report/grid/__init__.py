@@ -9,10 +9,10 @@ from common.errors import UserError
 from gossip import RecordStore
 from node.domains.section import Section
 from node.progress import Progress
-from node.report.grid import credit, grids
+from node.report.grid import credit
 from node.report.grid.catalogue import Catalogue
 from node.report.grid.curves import curve
-from node.report.grid.published import Published
+from node.report.grid.published import Grids, Published, fitnesses, ids
 from node.storage.folder import read_folder
 from qd.search.payloads import Candidate
 from qd.search.pedigree import Pedigree
@@ -35,21 +35,16 @@ def section(
     authors = sorted(
         {*published.snapshots, *published.claims}, key=lambda id_: (-nodes[id_].calls, id_)
     )
-    featured = {
-        author: grids.of_node(published, author, cells) for author in authors[:MAX_FEATURED]
-    }
-    merged = grids.merged(published, cells)
+    featured = {author: published.of_node(author) for author in authors[:MAX_FEATURED]}
+    merged = published.merged()
     catalogue = _catalogue(published, problem, folders, merged, [*featured.values()])
-    shown = map(catalogue.candidates.get, grids.ids(merged, *featured.values()))
+    shown = map(catalogue.candidates.get, ids(merged, *featured.values()))
     claimed = {author: (each, nodes[author].calls) for author, each in published.claims.items()}
     openers = credit.openers(published)
     data = {
         "merged": merged,
         "featured": featured,
-        "others": {
-            author: grids.fitnesses(grids.of_node(published, author, cells))
-            for author in authors[MAX_FEATURED:]
-        },
+        "others": {each: fitnesses(published.of_node(each)) for each in authors[MAX_FEATURED:]},
         "openers": {cell: opener._asdict() for cell, opener in openers.items()},
         "noun": problem.noun,
         "candidates": catalogue.entries,
@@ -65,8 +60,8 @@ def _catalogue(
     published: Published,
     problem: Problem,
     folders: Sequence[Path],
-    merged: grids.Grids,
-    featured: Sequence[grids.Grids],
+    merged: Grids,
+    featured: Sequence[Grids],
 ) -> Catalogue:
     """Where room runs out, the merged grids and their ancestry come before the nodes' own."""
     with ExitStack() as stack:
@@ -75,7 +70,7 @@ def _catalogue(
             with suppress(UserError):  # it was readable when the view opened, and is only an extra
                 databases.append(stack.enter_context(read_folder(folder))[1])
         catalogue = Catalogue(problem, Pedigree(problem, published.candidates(), databases))
-        elites, own = grids.ids(merged), grids.ids(*featured)
+        elites, own = ids(merged), ids(*featured)
         catalogue.add(elites, always=True)
         catalogue.add(elites, generations=8)
         catalogue.add(own)

@@ -1,16 +1,20 @@
-"""A search's records, each decoded once, and which claims the replays leave standing."""
+"""A search's records, each decoded once, as the archives that the page draws."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from gossip import RecordStore
 from qd import Grid
 from qd.search.payloads import ARCHIVE, CHAMPION, PANEL, Candidate, Champion, PanelClaim, Snapshot
 from qd.search.verification import Merged
 
+Cell = dict[str, Any]  # fitness, id, author, signed_by and model
+Grids = dict[str, list[Cell | None]]  # "verified" and "reported", each by cell
+
 
 class Published:
     def __init__(self, store: RecordStore, summary: Merged, grid: Grid) -> None:
-        self._store = store
+        self._store, self._cells = store, range(grid.size)
         self.verified = {grid.number(each.cell): each for each in summary.verified.cells}
         self.reported = {grid.number(each.cell): each for each in summary.reported.cells}
         self.snapshots = {
@@ -24,6 +28,22 @@ class Published:
             if cell in self.verified and (record.author, cell) not in refuted:
                 self.claims.setdefault(record.author, {})[cell] = PanelClaim.decode(record.payload)
 
+    def merged(self) -> Grids:
+        return {
+            kind: [vars(holders[cell]) if cell in holders else None for cell in self._cells]
+            for kind, holders in (("verified", self.verified), ("reported", self.reported))
+        }
+
+    def of_node(self, author: str) -> Grids:
+        """Under "verified" stand its claims, which are replayed only if they lead."""
+        grids: Grids = {kind: [None for _ in self._cells] for kind in ("verified", "reported")}
+        for cell, claim in self.claims.get(author, {}).items():
+            bred = {"id": claim.candidate.id, "author": author, "model": claim.candidate.model}
+            grids["verified"][cell] = {"fitness": claim.fitness, "signed_by": author, **bred}
+        for entry in self.snapshots[author].entries if author in self.snapshots else ():
+            grids["reported"][entry.cell] = {**vars(entry), "signed_by": author}
+        return grids
+
     def candidates(self) -> Iterator[Candidate]:
         """Those of the verified cells first, so that no copy of one takes its credit."""
         for cell, elite in self.verified.items():
@@ -32,3 +52,22 @@ class Published:
             yield from (claim.candidate for claim in claims.values())
         for record in self._store.records(CHAMPION):
             yield Champion.decode(record.payload).candidate
+
+
+def fitnesses(grids: Grids) -> dict[str, list[float | None]]:
+    """A thousand nodes fit a page in this form."""
+    return {
+        kind: [round(cell["fitness"], 2) if cell else None for cell in cells]
+        for kind, cells in grids.items()
+    }
+
+
+def ids(*archives: Grids) -> list[str]:
+    """Verified before reported, and the fittest first."""
+    cells = (
+        cell
+        for grids in archives
+        for cells in grids.values()
+        for cell in sorted(filter(None, cells), key=lambda cell: -cell["fitness"])
+    )
+    return list(dict.fromkeys(cell["id"] for cell in cells))
