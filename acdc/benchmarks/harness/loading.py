@@ -16,7 +16,7 @@ from typing import Any, Literal
 
 import datasets  # type: ignore[import-untyped]
 from lm_eval import utils  # type: ignore[import-untyped]
-from lm_eval.api.group import Group
+from lm_eval.api.group import Group  # type: ignore[import-untyped]
 from lm_eval.api.registry import metric_registry  # type: ignore[import-untyped]
 from lm_eval.tasks._factory import TaskFactory  # type: ignore[import-untyped]
 from lm_eval.tasks._index import Entry, Kind, TaskIndex  # type: ignore[import-untyped]
