@@ -1,10 +1,10 @@
 // What a domain may change in the grid section. Its own module assigns to `domain` and `words`; most domains need none.
 import { format } from "../frame/index.js";
 
-/** To so many decimals, unless that would be long or show nothing. */
+/** To so many decimals, unless that would show nothing or be long. Two decimals are for a cell, which is narrow. */
 function formatFitness(fitness, digits = 2) {
   const size = Math.abs(fitness);
-  if (size === 0 || (size >= 0.01 && size < 1000)) return format.fixed(fitness, digits);
+  if (size === 0 || (size >= 0.01 && size < (digits > 2 ? 1e12 : 1000))) return format.fixed(fitness, digits);
   return fitness.toLocaleString("en", { notation: size > 1 && size < 1e15 ? "compact" : "scientific", maximumSignificantDigits: digits + 1 });
 }
 

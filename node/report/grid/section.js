@@ -25,9 +25,10 @@ function cellsOf(node) {
   });
 }
 
+/** A claim that was replayed may differ a little from what the replay found. */
 function isVerified(elite, cell) {
   const leader = section.merged.verified[cell];
-  return chosen.kind === "verified" && leader?.id === elite.id && leader?.fitness === elite.fitness;
+  return chosen.kind === "verified" && Boolean(leader) && leader.id === elite.id && (leader.signed_by === elite.signed_by || leader.fitness === elite.fitness);
 }
 
 function drawGrids(cells) {
@@ -39,8 +40,7 @@ function drawGrids(cells) {
     tint: (elite, cell) => (isVerified(elite, cell) ? "verified" : "reported"),
   };
   fill("grid-title", chosen.node ? ["Node ", nodeChip(chosen.node)] : "Merged archive");
-  const kinds = [["verified", chosen.node ? words.claimsLabel : "Verified"], ["reported", "Reported"]];
-  drawChoice("grid-kind", "Archive", kinds, chosen.kind, (kind) => choose({ kind }));
+  drawChoice("grid-kind", "Archive", [["verified", chosen.node ? words.claimsLabel : "Verified"], ["reported", "Reported"]], chosen.kind, (kind) => choose({ kind }));
   fill("grid-archive", heatMap.large(cells, look, chosen.cell, selectCell)).classList.toggle("of-node", Boolean(chosen.node));
   const [verified, reported] = chosen.node ? [words.nodeClaims, words.nodeReported] : [words.mergedVerified, words.mergedReported];
   fill("grid-meaning", chosen.kind === "verified" ? verified : reported);

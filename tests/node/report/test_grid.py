@@ -55,6 +55,7 @@ def test_any_number_of_measures_and_negative_fitness_are_drawn(tmp_path, measure
             name, facts = page.locator("#grid-facts :is(h3, dd)").all_inner_texts()[:2]
             where = [f"number {n} {RANGES[at]}" for n, at in enumerate(elite["cell"], 1)]
             assert (name, facts) == (f"Chain {elite['id'][:8]}", ", ".join(where))
+            assert page.inner_text(".fitness strong") == f"{elite['fitness']:,.3f}"
             assert page.inner_text(".source").strip() == data["candidates"][elite["id"]]["source"]
 
         cell, child = next(
@@ -72,7 +73,11 @@ def test_any_number_of_measures_and_negative_fitness_are_drawn(tmp_path, measure
         merged = page.evaluate("() => document.querySelector('#grid-qd-score .chart').data[0].y")
         assert merged[-1] == pytest.approx(verified["qd_score"])
 
-        for choice in ("#grid-nodes button", "#grid-kind button", "#grid-curve-kind button", None):
+        # A replay never finds quite the fitness that was claimed.
+        page.locator("#grid-nodes button").last.dispatch_event("click")
+        assert page.locator(".of-node button.verified").count() == len(elites)
+
+        for choice in ("#grid-kind button", "#grid-curve-kind button", None):
             shown = " ".join([page.inner_text("main"), *page.evaluate(TOOLTIPS)])
             assert not re.findall(OUT_OF_PLACE, shown, re.IGNORECASE)
             if choice:
