@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import anyio
@@ -142,12 +143,4 @@ async def greet(
 
 
 def _settings(reach: Reach, listen: tuple[str, ...]) -> NetworkSettings:
-    return NetworkSettings(
-        listen=listen,
-        peers=reach.peers,
-        announce=reach.announce,
-        secret=reach.secret,
-        relay=reach.relay,
-        mdns=reach.mdns,
-        max_connections=reach.max_connections,
-    )
+    return NetworkSettings(**asdict(replace(reach, listen=listen)))

@@ -38,8 +38,7 @@ class Folder:
         self.identity = Identity.load_or_create(path / KEY)
 
     def recall(self, name: str) -> Any:
-        row = self.database.execute("SELECT value FROM node WHERE name = ?", (name,)).fetchone()
-        return json.loads(row[0]) if row else None
+        return _recall(self.database, name)
 
     def remember(self, name: str, value: object) -> None:
         with self.database:
@@ -109,25 +108,25 @@ def has_joined(path: Path) -> bool:
     if not (path / DATABASE).is_file():
         return False
     with explaining_damage(path), open_to_read(path / DATABASE, SCHEMA) as database:
-        return bool(version_of(database) and _experiment_id(database))
+        return bool(version_of(database) and _recall(database, "experiment"))
 
 
 def _discard_unless_joined(file: Path) -> None:
     """A start that failed may have left peers' records, of an experiment never adopted."""
     if file.exists():
         with open_to_write(file, SCHEMA) as database:
-            if _experiment_id(database):
+            if _recall(database, "experiment"):
                 return
     delete_database(file)
 
 
-def _experiment_id(database: sqlite3.Connection) -> str | None:
-    row = database.execute("SELECT value FROM node WHERE name = 'experiment'").fetchone()
+def _recall(database: sqlite3.Connection, name: str) -> Any:
+    row = database.execute("SELECT value FROM node WHERE name = ?", (name,)).fetchone()
     return json.loads(row[0]) if row else None
 
 
 def _experiment_of(path: Path, database: sqlite3.Connection) -> Experiment:
-    adopted = _experiment_id(database)
+    adopted = _recall(database, "experiment")
     if not adopted:
         raise UserError(f"{path} has not joined a network yet. Run `acdc-node join` on it first.")
     experiment = Experiment.read(path / EXPERIMENT)

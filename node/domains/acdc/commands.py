@@ -182,6 +182,7 @@ def evaluate(
     """Verify an AC/DC network's models, choose a task force, and measure it on benchmarks."""
     from acdc.evaluation.run import Plan
     from acdc.evaluation.session import SessionConfig
+    from acdc.evaluators import default_evaluator
     from node.domains.acdc import evaluation
     from node.domains.acdc.evaluation_terminal import render
 
@@ -190,7 +191,10 @@ def evaluate(
     nodes = folders or [folder or PEER_FOLDER]
     source = open_view(folders, peer, secret_file, None if folders else nodes[0])
     allowance = arguments.read_allowance(workers, max_disk, max_memory)
-    options = _options(evaluator, judge, gpus, seed_copy, sandbox, allowance)
+    evaluator = evaluator or default_evaluator()
+    options = join_options(
+        allowance, evaluator=evaluator, judge=judge, gpus=gpus, seed_copy=seed_copy, sandbox=sandbox
+    )
     limits = allowance.workers, allowance.disk, allowance.memory, max_cost, max_tokens
     config = SessionConfig(options, *limits, reward_model, full_replies, seed)
     plan = Plan(
@@ -241,10 +245,14 @@ def ask(
 ) -> None:
     """Have the saved task force answer a question, and pick one answer."""
     from acdc.evaluation.session import SessionConfig
+    from acdc.evaluators import default_evaluator
     from node.domains.acdc import evaluation
 
     allowance = arguments.read_allowance(workers, max_disk, max_memory)
-    options = _options(evaluator, judge, gpus, seed_copy, "none", allowance)
+    evaluator = evaluator or default_evaluator()
+    options = join_options(
+        allowance, evaluator=evaluator, judge=judge, gpus=gpus, seed_copy=seed_copy, sandbox="none"
+    )
     limits = allowance.workers, allowance.disk, allowance.memory, max_cost, max_tokens
     config = SessionConfig(options, *limits, reward_model, full_replies, seed)
 
@@ -267,23 +275,3 @@ def _read_gpus(text: str | None) -> tuple[int, ...]:
     if not all(each.isdecimal() for each in numbers):
         raise UserError(f"--gpus {text!r} is not a list of numbers. Write it like 0,1,2.")
     return tuple(map(int, numbers))
-
-
-def _options(
-    evaluator: str | None,
-    judge: str | None,
-    gpus: str | None,
-    seed_copies: list[Path] | None,
-    sandbox: str,
-    allowance: arguments.Allowance,
-) -> "Options":
-    from acdc.evaluators import default_evaluator
-    from acdc.options import Options
-
-    return Options(
-        evaluator or default_evaluator(),
-        judge=allowance.backend(judge) if judge else None,
-        gpus=_read_gpus(gpus),
-        seed_copies=tuple(seed_copies or ()),
-        sandbox=sandbox,
-    )
