@@ -1,9 +1,10 @@
-"""From a SPEC to a running backend."""
+"""From a SPEC to a running backend, or to what `doctor` says about it."""
 
 import logging
 import shlex
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 import anyio
@@ -11,14 +12,14 @@ import anyio
 from backends.api.negotiation import Dialect, NegotiatedModel
 from backends.caller import Caller
 from backends.endpoint import Endpoint, find_endpoint, is_local, server_url
-from backends.errors import BackendError
-from backends.interface import Backend, Model, Usage
+from backends.errors import BackendError, DeclinedError, TransientError
+from backends.interface import Backend, Message, Model, Prompt, Usage
 from backends.ledger import Ledger
 from backends.local.process import open_worker
 from backends.metered import MeteredBackend
-from backends.prices import find_price
-from backends.spec import Spec
-from backends.vllm import WatchedModel, run_vllm
+from backends.prices import estimate_cost, find_price
+from backends.spec import Spec, public_name
+from backends.vllm import WatchedModel, find_vllm, run_vllm
 
 if TYPE_CHECKING:
     from backends.api.openai import OpenAIDialect
@@ -27,6 +28,9 @@ logger = logging.getLogger(__name__)
 D = TypeVar("D", bound=Dialect)
 
 _CONCURRENCY = {"openai": 4, "anthropic": 4, "vllm": 16, "transformers": 8, "mlx": 4, "auto": 4}
+
+_PATIENCE_SECONDS = 60.0
+_TOKENS = 16
 
 
 @asynccontextmanager
@@ -121,3 +125,43 @@ async def _open_vllm(spec: Spec) -> AsyncIterator[Model]:
         open_served(spec, Endpoint(server.url, key_env="VLLM_API_KEY", key=server.key)) as model,
     ):
         yield WatchedModel(model, server)
+
+
+async def check_backend(spec: Spec) -> str:
+    """Say what was found, or raise `BackendError` with the remedy.
+
+    A server gets one tiny prompt, the only sure test of key, model and quota together. It is
+    outside any ledger. Nothing is downloaded, and no local model is loaded.
+    """
+    if not spec.is_llm:
+        return f"{spec.label} is no LLM, and needs no model and no key."
+    if url := server_url(spec):
+        return await _check_server(spec, find_endpoint(spec, url))
+    if spec.kind == "vllm":
+        return f"{spec.label} will be served by {find_vllm(spec.command)}, which was not started."
+    async with open_worker(spec, "check") as worker:
+        missing = worker.bytes_to_download
+        where = f"needs a download of {missing / 1e9:.1f} GB" if missing else "is on disk"
+        return f"{worker.spec.label} fits in memory, {where}, and will run on {worker.device}."
+
+
+async def _check_server(spec: Spec, endpoint: Endpoint) -> str:
+    # Without `reasoning`, whose smallest budget is larger than this whole call.
+    brief = replace(spec, reasoning=None, timeout=spec.timeout or _PATIENCE_SECONDS)
+    prompt = Prompt(
+        "", (Message("user", "Say OK."),), max_tokens=_TOKENS, temperature=spec.temperature
+    )
+    async with open_served(brief, endpoint) as model:
+        try:
+            completion = await model.send(prompt)
+        except (TransientError, DeclinedError) as error:
+            raise BackendError(
+                f"{spec.label}: {error}. Check the URL and that the server runs, or try later."
+            ) from None
+    answers = f"{spec.label} answers, as {public_name(completion.model) or 'an unnamed model'}"
+    cost = await anyio.to_thread.run_sync(estimate_cost, spec, 2000, 500)
+    if cost is None:
+        return f"{answers}. Its price is unknown; --max-cost needs ?price=IN,OUT."
+    if cost == 0:
+        return f"{answers}. It is free."
+    return f"{answers}. A call of 2,000 tokens in and 500 out costs ${cost:.4f}."

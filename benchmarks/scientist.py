@@ -14,7 +14,7 @@ import anyio
 from acdc.scientist import LlmScientist, ScientistSettings
 from acdc.scientist.templates import TEMPLATES
 from acdc.tasks import SEED_TASKS, Grader, GradingSettings, Task, subject_prompt
-from acdc.tasks.gibberish import is_degenerate
+from acdc.tasks.grader import is_degenerate
 from backends import Ledger, Spec, open_backend
 from tests.support.llama import SMOL_135M, SMOL_360M, llama_server
 

@@ -11,8 +11,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gossip.address import Address
-from gossip.scope import Scope
+from gossip.address import Address, Scope
 
 MAX_MET = 128
 MAX_HEARD_OF = 128

@@ -23,8 +23,7 @@ from node.report.server import serve_report
 from node.run.loopback import node_folder, run_network
 from node.storage.experiment import DomainOptions, Experiment
 from node.storage.experiment_file import write_experiment
-from node.storage.folder import DATABASE, EXPERIMENT
-from node.storage.spending import any_has_cost_cap, share_evenly
+from node.storage.folder import DATABASE, EXPERIMENT, any_has_cost_cap, share_evenly
 
 logger = logging.getLogger(__name__)
 

@@ -1,7 +1,51 @@
 """Run untrusted Python with no network, no host files and no environment, under limits."""
 
-from sandbox.find import find_sandbox
-from sandbox.limits import Limits, Result, SandboxError
-from sandbox.session import Sandbox
+import importlib.util
+import sys
+from collections.abc import Callable
+
+import anyio
+
+from sandbox.bubblewrap import Bubblewrap
+from sandbox.session import Limits, Result, Sandbox, SandboxError
 
 __all__ = ["Limits", "Result", "Sandbox", "SandboxError", "find_sandbox"]
+
+_PROBE = "import json, os; print(json.dumps(os.getuid() != 0 and os.getppid() == 1))"
+
+
+def _docker() -> Sandbox:
+    if importlib.util.find_spec("docker") is None:
+        raise SandboxError("it needs the docker extra; in a checkout: pip install '.[docker]'")
+    from sandbox.container import Docker
+
+    return Docker()
+
+
+_KINDS: dict[str, Callable[[], Sandbox]] = {"bubblewrap": Bubblewrap, "docker": _docker}
+
+
+async def find_sandbox(kind: str = "auto") -> Sandbox:
+    """`auto` tries bubblewrap, then Docker. SandboxError says why each is unusable."""
+    if kind != "auto" and kind not in _KINDS:
+        raise SandboxError(f"there is no sandbox {kind!r}; choose auto, {' or '.join(_KINDS)}")
+    if sys.platform == "win32":
+        raise SandboxError("no sandbox runs on Windows; run the node in WSL to have one")
+    problems = []
+    for name in _KINDS if kind == "auto" else [kind]:
+        try:
+            return await _proven(await anyio.to_thread.run_sync(_KINDS[name]))
+        except SandboxError as error:
+            problems.append(f"{name}: {error}")
+    raise SandboxError(f"no usable sandbox ({'. '.join(problems)})")
+
+
+async def _proven(sandbox: Sandbox) -> Sandbox:
+    try:
+        result = await sandbox.run(_PROBE, Limits())
+    except SandboxError as error:
+        raise SandboxError(f"{error}; {sandbox.remedy}") from None
+    if result.stdout.strip() != b"true":
+        said = " ".join(result.stderr.decode(errors="replace").split())[-200:]
+        raise SandboxError(f"Python does not run in it: {said or result.outcome}; {sandbox.remedy}")
+    return sandbox

@@ -14,9 +14,8 @@ from pathlib import Path
 import anyio
 from anyio.abc import Process
 
-from sandbox.limits import Limits, SandboxError
 from sandbox.seccomp import filter_for
-from sandbox.session import Channel, Sandbox
+from sandbox.session import Channel, Limits, Sandbox, SandboxError
 
 _LENT_PACKAGES = ("numpy", "sympy", "mpmath")
 _SYSTEM_LIBRARIES = ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache")

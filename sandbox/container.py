@@ -13,8 +13,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from docker.errors import DockerException, ImageNotFound
 from docker.types import LogConfig, Ulimit
 
-from sandbox.limits import Limits, SandboxError
-from sandbox.session import Channel, Sandbox
+from sandbox.session import Channel, Limits, Sandbox, SandboxError
 
 DEFAULT_IMAGE = "acdc-sandbox:1"
 LABEL = "acdc-node.sandbox"

@@ -8,7 +8,7 @@ for. The numbers are those of the kernel's unistd headers.
 import errno
 import struct
 
-from sandbox.limits import SandboxError
+from sandbox.session import SandboxError
 
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}  # column, audit architecture
 _REFUSED = {

@@ -16,16 +16,16 @@ from itertools import product
 from acdc.benchmarks import Benchmark, Grade, Question
 from acdc.concurrency import concurrently
 from acdc.evaluation.answering import Answerer
-from acdc.evaluation.external_models import complete, identity, is_lost
-from acdc.evaluation.generations import History, Stage
 from acdc.evaluation.picking import Entry, NoVerdictError, Picker
 from acdc.evaluation.saved import Item, Transcript
-from acdc.evaluation.session import Session
+from acdc.evaluation.session import Session, complete, identity, is_lost
 from acdc.evaluation.summary import RELEASE, BenchmarkResult, GenerationResult, Method, Pick
 from acdc.evaluation.teams import (
+    History,
     Outcomes,
     Performance,
     Respondent,
+    Stage,
     Team,
     by_subject,
     measure_teams,

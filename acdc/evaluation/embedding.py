@@ -7,11 +7,10 @@ import numpy as np
 
 from acdc.concurrency import Progress
 from acdc.diversity import Matrix, vendi_score
-from acdc.evaluation.external_models import identity
-from acdc.evaluation.generations import spread
 from acdc.evaluation.saved import VECTOR
-from acdc.evaluation.session import Session
+from acdc.evaluation.session import Session, identity
 from acdc.evaluation.summary import Diversity, Variety
+from acdc.evaluation.teams import spread
 from acdc.reported import Reported
 from acdc.scientist.similarity import summary
 from backends import BudgetError, Spec, open_embedder

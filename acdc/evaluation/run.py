@@ -18,14 +18,11 @@ from acdc.coevolution.evolver import choose_sandbox
 from acdc.errors import AcdcError
 from acdc.evaluation.answering import open_answerer
 from acdc.evaluation.benchmarking import BenchmarkRun
-from acdc.evaluation.carry_over import carry_over, why_dropped
 from acdc.evaluation.embedding import embed_tasks
-from acdc.evaluation.external_models import resolve
-from acdc.evaluation.generations import History
-from acdc.evaluation.saved import earlier_summary, save
-from acdc.evaluation.session import Session
+from acdc.evaluation.saved import carry_over, earlier_summary, save, why_dropped
+from acdc.evaluation.session import Session, resolve
 from acdc.evaluation.summary import Method, Pick, Preselection, Summary
-from acdc.evaluation.teams import Team, line_up
+from acdc.evaluation.teams import History, Team, line_up
 from acdc.evaluation.verification import Scores, Verifier, describe
 from acdc.evaluation.weights import Sources, WeightCache, assemble_task_force
 from acdc.reported import Reported

@@ -1,6 +1,6 @@
 """Models: how they are named, bred, fetched and kept. Only worker processes import torch."""
 
-from acdc.models.errors import ModelError, UnavailableError
+from acdc.errors import ModelError, UnavailableError
 from acdc.models.pinning import SMOLLM2_FAMILY, pin_family
 from acdc.models.store import ModelStore
 from acdc.models.values import Family, Model, ModelId, Recipe

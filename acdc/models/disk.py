@@ -16,7 +16,7 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from acdc.models.errors import ModelError, UnavailableError
+from acdc.errors import ModelError, UnavailableError
 from acdc.models.values import Blob, Model
 from gossip import Blobs
 from operators.tensors.checkpoint import weight_files

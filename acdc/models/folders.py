@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from acdc.models.errors import ModelError
+from acdc.errors import ModelError
 from acdc.models.values import TOKENIZER_FILES
-from operators.tensors.checkpoint import Checkpoint, read_json
-from operators.tensors.compatibility import check_compatible, check_vocabulary
+from operators.tensors.checkpoint import Checkpoint, check_compatible, check_vocabulary, read_json
 from operators.tensors.errors import CheckpointError
 
 # Keys through which a config makes a library import code, fetch kernels or open another file.

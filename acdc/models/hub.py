@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from acdc.models.errors import ModelError
+from acdc.errors import ModelError
 from acdc.models.values import SUPPORT_FILES, SeedFile, SeedModel
 from operators.tensors.checkpoint import INDEX, indexed_files
 

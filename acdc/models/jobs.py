@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acdc.errors import ModelError, UnavailableError
 from acdc.models.disk import MANIFEST, PATCH, WEIGHTS
-from acdc.models.errors import ModelError, UnavailableError
 from acdc.models.folders import write_config, write_tokenizer
 from acdc.models.values import Blob, Model, Recipe
 from gossip.blobs import blob_ref

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from acdc.models.errors import ModelError
+from acdc.errors import ModelError
 from acdc.models.folders import check_family, explained
 from acdc.models.hub import download_checkpoint
 from acdc.models.values import SUPPORT_FILES, Family, SeedFile, SeedModel

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from acdc.errors import ModelError, UnavailableError
 from acdc.models import hub
 from acdc.models.disk import WEIGHTS, readable, size_of
-from acdc.models.errors import ModelError, UnavailableError
 from acdc.models.folders import check_family, write_config, write_tokenizer
 from acdc.models.values import SeedFile, SeedModel
 from acdc.models.workers import Workers

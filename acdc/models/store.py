@@ -19,14 +19,13 @@ from weakref import WeakValueDictionary
 
 import anyio
 
+from acdc.errors import ModelError, UnavailableError
 from acdc.models import jobs
 from acdc.models.disk import PATCH, WEIGHTS, ModelDisk, readable, size_of
-from acdc.models.errors import ModelError, UnavailableError
 from acdc.models.folders import explained
-from acdc.models.memory import fit_workers
 from acdc.models.seeds import Seeds, arrived
 from acdc.models.values import MAX_STEPS, Blob, Family, Model, Recipe, near_ancestors, rebuild_steps
-from acdc.models.workers import Workers
+from acdc.models.workers import Workers, fit_workers
 from gossip import BlobError, Blobs
 from operators.tensors.checkpoint import Checkpoint, plan_shards
 from operators.tensors.errors import CheckpointError, MergeError

@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter
 
-from acdc.models.errors import ModelError, UnavailableError
+from acdc.errors import ModelError, UnavailableError
 from backends.worker import Channel
 from operators.tensors.errors import CheckpointError, MergeError
 

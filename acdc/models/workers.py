@@ -1,5 +1,6 @@
-"""The processes in which a node merges and runs models."""
+"""The processes in which a node merges and runs models, and how many of them fit in memory."""
 
+import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar, TypeVarTuple, cast
@@ -7,14 +8,23 @@ from typing import TypeVar, TypeVarTuple, cast
 import anyio
 import psutil
 
-from acdc.models.errors import ModelError
+from acdc.errors import ModelError
+from acdc.models import jobs
+from acdc.models.disk import readable
 from acdc.models.worker_calls import read_answer, write_call
+from backends.local import memory
 from backends.worker import Link, WorkerDiedError
+
+logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
 
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+_LIBRARY_BYTES = 500 * 10**6  # torch and transformers, loaded
+_MERGE_SHARE = 0.3  # of the weights: the embedding in float32, and its factors
+_GPU_HEADROOM = 1.2
 
 
 class Worker:
@@ -126,3 +136,34 @@ async def open_workers(
         yield workers
     finally:
         await workers.stop()
+
+
+async def fit_workers(workers: Workers, weights: int, factor: float, cap: int | None) -> None:
+    """Leave as many workers as memory allows, each scoring with `factor` bytes a stored byte."""
+    for gpu in workers.gpus:
+        await _check_gpu(gpu, int(weights * _GPU_HEADROOM) * workers.per_gpu)
+    each = _LIBRARY_BYTES + int(weights * max(factor, _MERGE_SHARE))
+    available = memory.available()
+    allowed = available if cap is None else min(cap, available)
+    if each > allowed:
+        remedy = "Raise --max-memory" if each <= available else "Use --gpus or a larger machine"
+        raise ModelError(
+            f"These models need about {readable(each)} of memory, and there is "
+            f"{readable(allowed)}. {remedy}. A scientist needs no model."
+        )
+    if allowed // each < workers.size:
+        workers.limit(allowed // each)
+        logger.info("Memory allows %d workers at once, of %s each", workers.size, readable(each))
+
+
+async def _check_gpu(gpu: str, needed: int) -> None:
+    probe = Worker(gpu, threads=1)
+    try:
+        free = await probe.call(jobs.gpu_memory)
+    finally:
+        await probe.stop()
+    if free < needed:
+        raise ModelError(
+            f"These models need about {readable(needed)} on GPU {gpu}, which has "
+            f"{readable(free)} free. Use a larger GPU, or fewer workers on each."
+        )

@@ -13,8 +13,7 @@ from mlx_lm.generate import BatchGenerator
 from mlx_lm.models.cache import make_prompt_cache
 from mlx_lm.utils import load_model
 
-from backends.local.draft import Draft
-from backends.local.engine import Engine
+from backends.local.engine import Draft, Engine
 from backends.local.weights import fits_as_float32, loading
 
 

@@ -19,8 +19,7 @@ from transformers.cache_utils import DynamicLayer
 
 from backends.errors import BackendError
 from backends.local import memory
-from backends.local.draft import Draft
-from backends.local.engine import Engine
+from backends.local.engine import Draft, Engine
 from backends.local.weights import fits_as_float32, loading
 
 _SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}

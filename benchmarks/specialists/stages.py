@@ -16,7 +16,7 @@ import tomlkit
 
 from acdc.evaluation.saved import ARCHIVE, Saved, read_evaluation
 from acdc.tasks import Task
-from acdc.tasks.folder import write_folder
+from acdc.tasks.task import write_folder
 from benchmarks.specialists import design
 from benchmarks.specialists.questions import SKILLS, Question
 from common.files import write_atomically

@@ -22,10 +22,9 @@ from gossip.adapter.limits import PEER_FAULTS, Allowance, Supervisor
 from gossip.adapter.muxer import Muxer, Pipe
 from gossip.adapter.settings import NetworkSettings
 from gossip.adapter.streams import Negotiation, Stream
-from gossip.address import Address
+from gossip.address import Address, Scope
 from gossip.errors import ProtocolError
 from gossip.identity import Identity, key_of
-from gossip.scope import Scope
 
 MAX_STREAMS = 24  # that one peer has open to us
 _CPU_PER_STREAM = 0.001

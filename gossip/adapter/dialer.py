@@ -14,11 +14,10 @@ from gossip.adapter.host import Host
 from gossip.adapter.muxer import MISSED_PINGS
 from gossip.adapter.requests import Requests, ask
 from gossip.adapter.sockets import explained
-from gossip.address import Address
+from gossip.address import Address, Scope
 from gossip.book import AddressBook, Lead
 from gossip.errors import MismatchError, NetworkError, UnreachableError
 from gossip.identity import id_of, key_of
-from gossip.scope import Scope
 from gossip.wire import Key, expect
 
 logger = logging.getLogger(__name__)

@@ -12,10 +12,9 @@ from gossip.adapter.connection import Connection
 from gossip.adapter.host import Host
 from gossip.adapter.relay import RelayClient
 from gossip.adapter.requests import Requests, ask
-from gossip.address import Address
+from gossip.address import Address, Scope
 from gossip.book import AddressBook, Lead
 from gossip.errors import MismatchError, UnreachableError
-from gossip.scope import Scope
 from gossip.wire import Key, expect
 
 MAX_ADDRESSES = 12

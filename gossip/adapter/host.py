@@ -19,9 +19,8 @@ from gossip.adapter.limits import Allowance, Supervisor
 from gossip.adapter.settings import NetworkSettings, own_address
 from gossip.adapter.sockets import bind, connect, explained, on_each_interface
 from gossip.adapter.streams import Stream
-from gossip.address import Address
+from gossip.address import Address, Scope
 from gossip.identity import Identity
-from gossip.scope import Scope
 
 MAX_STRANGERS = 64  # inbound connections that have not said hello yet
 

@@ -11,8 +11,8 @@ from zeroconf import Error, ServiceInfo, ServiceListener, Zeroconf
 
 from gossip.adapter.greetings import usable
 from gossip.adapter.host import Host
+from gossip.address import Scope
 from gossip.book import AddressBook, Lead
-from gossip.scope import Scope
 
 logger = logging.getLogger(__name__)
 

@@ -19,14 +19,13 @@ from gossip.adapter.requests import Requests, ask
 from gossip.adapter.settings import NetworkSettings, own_address, peer_address
 from gossip.adapter.sockets import explained
 from gossip.adapter.transfers import Transfers
-from gossip.address import Address
+from gossip.address import Address, Scope
 from gossip.author import Author
 from gossip.blobs import Blobs
 from gossip.book import AddressBook
 from gossip.codec import MAX_BYTES
 from gossip.errors import NetworkError, ProtocolError
 from gossip.identity import Identity
-from gossip.scope import Scope
 from gossip.store import RecordStore
 
 

@@ -19,9 +19,8 @@ from gossip.adapter.library import circuit_pb2 as messages
 from gossip.adapter.limits import PEER_FAULTS
 from gossip.adapter.sockets import explained
 from gossip.adapter.streams import Stream, UnspokenError
-from gossip.address import Address
+from gossip.address import Address, Scope
 from gossip.errors import ProtocolError, UnreachableError
-from gossip.scope import Scope
 
 HOP = "/libp2p/circuit/relay/0.2.0/hop"
 STOP = "/libp2p/circuit/relay/0.2.0/stop"

@@ -15,7 +15,7 @@ from anyio.abc import SocketListener, SocketStream
 from gossip.adapter.connection import WrongPeerError
 from gossip.adapter.limits import PEER_FAULTS
 from gossip.adapter.streams import ForeignSpeechError, UnspokenError
-from gossip.address import Address
+from gossip.address import Address, Scope
 from gossip.errors import (
     MismatchError,
     NetworkError,
@@ -23,7 +23,6 @@ from gossip.errors import (
     ReplacedError,
     UnreachableError,
 )
-from gossip.scope import Scope
 
 
 async def bind(address: Address) -> SocketListener:

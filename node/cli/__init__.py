@@ -11,8 +11,7 @@ import typer
 
 from common.errors import UserError
 from node.cli import compare, demo, doctor, join, results
-from node.cli.groups import from_domains
-from node.cli.help import Command, Group
+from node.cli.groups import Command, Group, from_domains
 from node.logs import report_error, start_logging
 
 app = typer.Typer(

@@ -1,4 +1,4 @@
-"""Groups of options, by which a domain adds its own to a command."""
+"""What Typer lacks: groups of options, by which a domain adds its own, and help for switches."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -6,6 +6,8 @@ from functools import partial, wraps
 from importlib import import_module
 from itertools import chain
 from typing import Any
+
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from node.domains.registry import DOMAINS
 
@@ -50,3 +52,21 @@ def from_domains(name: str) -> dict[str, Any]:
     """By domain, what each one's module of commands has under `name`."""
     modules = {key: import_module(each.commands) for key, each in DOMAINS.items() if each.commands}
     return {key: vars(module)[name] for key, module in modules.items() if name in vars(module)}
+
+
+class Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_switches(super().get_params(ctx))
+
+
+class Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_switches(super().get_params(ctx))
+
+
+def _with_bare_switches(parameters: list[Any]) -> list[Any]:
+    """Typer's help lists a switch as `--stay <bool>`, though it takes no value."""
+    for each in parameters:
+        if isinstance(each, TyperOption) and each.is_flag:
+            each.metavar = ""
+    return parameters

@@ -18,8 +18,7 @@ from common.errors import UserError
 from gossip import read_records
 from node.compare.plan import Contender, Member, Plan, Run
 from node.progress import PROGRESS, Progress
-from node.storage.folder import DATABASE, has_joined, read_folder
-from node.storage.spending import spent_in
+from node.storage.folder import DATABASE, has_joined, read_folder, spent_in
 
 # Guesses: code makes short tokens, and a reply is a candidate with some words about it.
 _BYTES_PER_TOKEN = 3

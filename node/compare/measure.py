@@ -13,7 +13,6 @@ from node.aggregate.summary import summarise
 from node.aggregate.view import view_folders
 from node.compare.budget import own_progress
 from node.compare.plan import Member, Plan, Run
-from node.compare.runner import RESUMED
 from node.domains.search.domain import Generality, HeldOut
 from node.storage.folder import read_folder
 from qd import Insertion
@@ -23,6 +22,7 @@ from qd.search.resources import Workers
 
 MERGES = ("reported", "verified")
 METRICS = ("qd_score", "coverage")
+RESUMED = "resumed"  # a file in a run's folder
 
 # Leaving out a node that has no champion would flatter the backends that fail most.
 _NO_CHAMPION = Generality()

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from anyio import to_thread
 
 from backends import BackendError, Spec
-from backends.check import check_backend
+from backends.opening import check_backend
 from common.errors import UserError
 from gossip import NetworkError
 from node.domains.registry import DOMAINS

@@ -18,10 +18,9 @@ from node.domains.interface import Domain, Evolver
 from node.logs import live_line
 from node.run import machine
 from node.run.connection import GREETING_SECONDS, find_experiment, greet, stay_online
-from node.run.metrics import Metrics, serve_metrics
 from node.run.options import JoinOptions
 from node.run.publisher import Publisher
-from node.run.status import Status
+from node.run.status import Metrics, Status, serve_metrics
 from node.run.tracking import Tracker, track
 from node.storage.experiment import Experiment
 from node.storage.folder import Folder, open_folder

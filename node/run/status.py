@@ -1,8 +1,14 @@
-"""A running node's figures at one moment, and the line that shows them."""
+"""A running node's figures at one moment: as a line, and as Prometheus metrics for `--metrics`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from common.errors import UserError
 from node.progress import Progress
 
 _FIRST_OUTCOMES = ("new cell", "improved", "no better", "duplicate", "invalid")
@@ -48,3 +54,54 @@ class Status:
 
 def _listed(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{name} {count}" for name, count in counts.items())
+
+
+@dataclass(eq=False)
+class Metrics(Collector):
+    """The server's thread reads only `status`, which the event loop replaces whole."""
+
+    status: Status | None = None
+
+    def collect(self) -> Iterator[Metric]:
+        status = self.status
+        if status is None:
+            return
+        now = status.progress
+        yield GaugeMetricFamily("acdc_peers", "Connected peers", status.peers)
+        yield GaugeMetricFamily("acdc_qd_score", "This node's own QD score", now.qd_score)
+        yield GaugeMetricFamily("acdc_coverage", "This node's own coverage", now.coverage)
+        yield CounterMetricFamily("acdc_rounds", "Rounds finished", now.rounds)
+        yield CounterMetricFamily("acdc_calls", "Calls made", now.calls)
+        yield CounterMetricFamily("acdc_received", "Arrivals from peers", now.received)
+        yield GaugeMetricFamily("acdc_cost_dollars", "Money spent", now.cost)
+        tokens = {"input": now.input_tokens, "output": now.output_tokens}
+        for name, text, label, counts in (
+            ("acdc_tokens", "Tokens used", "direction", tokens),
+            ("acdc_outcomes", "Candidates by outcome", "outcome", now.outcomes()),
+            ("acdc_dropped", "Peers' messages dropped", "cause", status.dropped),
+        ):
+            family = CounterMetricFamily(name, text, labels=[label])
+            for value, count in counts.items():
+                family.add_metric([value], count)
+            yield family
+        state = GaugeMetricFamily("acdc_state", "What the node is doing", labels=["state"])
+        state.add_metric([now.state], 1)
+        yield state
+
+
+@contextmanager
+def serve_metrics(host: str, port: int) -> Iterator[Metrics]:
+    registry, metrics = CollectorRegistry(), Metrics()
+    registry.register(metrics)
+    ProcessCollector(registry=registry)
+    try:
+        server, _ = start_http_server(port, host, registry)
+    except OSError as error:
+        raise UserError(
+            f"Can't serve metrics on {host}:{port}: {error.strerror}. Choose another --metrics."
+        ) from None
+    try:
+        yield metrics
+    finally:
+        server.shutdown()
+        server.server_close()

@@ -1,13 +1,14 @@
-"""A node's folder: its key, its experiment and its database."""
+"""A node's folder: its key, its experiment, its database, and what it has spent."""
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from string import digits
 from typing import Any
 
+from backends import Ledger
 from common.database import Schema, delete_database, open_to_read, open_to_write, version_of
 from common.errors import UserError
 from common.files import locked, write_atomically
@@ -148,3 +149,23 @@ def explaining_damage(path: Path) -> Iterator[None]:
             "the node then gets the network's records from its peers, but forgets what it has "
             "spent, and its --max-cost."
         ) from None
+
+
+def spent_in(folders: Iterable[Path]) -> float:
+    return sum((ledger.cost for ledger in _ledgers(folders)), 0.0)
+
+
+def any_has_cost_cap(folders: Iterable[Path]) -> bool:
+    return any(ledger.max_cost is not None for ledger in _ledgers(folders))
+
+
+def share_evenly(cap: float, payers: Sequence[Path], everyone: Iterable[Path]) -> list[float]:
+    """Each payer's own cap: what it has spent, and an equal part of what `everyone` has left."""
+    left = max(0.0, cap - spent_in(everyone))
+    return [spent_in([folder]) + left / len(payers) for folder in payers]
+
+
+def _ledgers(folders: Iterable[Path]) -> Iterator[Ledger]:
+    for folder in filter(has_joined, folders):
+        with read_folder(folder) as (_, database):
+            yield Ledger(database)

@@ -21,8 +21,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from operators.tensors.checkpoint import Checkpoint, hash_prefix, plan_shards, write_index
-from operators.tensors.compatibility import check_compatible
+from operators.tensors.checkpoint import (
+    Checkpoint,
+    check_compatible,
+    hash_prefix,
+    plan_shards,
+    write_index,
+)
 from operators.tensors.errors import CheckpointError, MergeError
 from operators.tensors.files import (
     StoredTensor,

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acdc.coverage import Coverage
+from acdc.skills import Coverage
 
 
 def table_of(**rows):

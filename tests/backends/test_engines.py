@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from backends import BackendError
-from backends.local import bounded
+from backends.local import chat
 from tests.backends.calls import prompt
 from tests.support.checkpoints import make_checkpoint
 from tests.support.requirements import require_module
@@ -144,7 +144,7 @@ def test_a_template_without_a_system_role_still_gets_the_system_prompt(load, fol
 def test_a_template_that_never_ends_or_fills_memory_is_stopped(folder, template, monkeypatch):
     from backends.local.transformers import TransformersEngine
 
-    monkeypatch.setattr("backends.local.bounded.CPU_SECONDS", 99 if "role" in template else 0.2)
+    monkeypatch.setattr("backends.local.chat.CPU_SECONDS", 99 if "role" in template else 0.2)
     edit(folder / "tokenizer_config.json", chat_template=template)
     with pytest.raises(BackendError, match="chat template of tiny takes too much"):
         TransformersEngine(folder, "cpu").generate([prompt(max_tokens=1)])
@@ -163,8 +163,8 @@ def test_a_template_is_stopped_though_its_time_runs_out_in_a_finalizer(monkeypat
         def __del__(self):
             spin()
 
-    monkeypatch.setattr(bounded, "CPU_SECONDS", 0.05)
-    with pytest.raises(BackendError, match="takes too much"), bounded.bounded_template("tiny"):
+    monkeypatch.setattr(chat, "CPU_SECONDS", 0.05)
+    with pytest.raises(BackendError, match="takes too much"), chat.bounded_template("tiny"):
         Garbage()
         spin()
 
@@ -192,7 +192,7 @@ def test_an_absent_device_is_refused(folder):
 
 
 def test_tokens_are_drawn_as_the_temperature_says():
-    from backends.local.draft import Draft
+    from backends.local.engine import Draft
 
     draft = Draft(prompt(temperature=0.5, seed=0, max_tokens=4000), [0], 4000, frozenset({2}), None)
     logits = np.array([0, np.log(2), np.nan], np.float32)

@@ -10,10 +10,10 @@ import trio.testing
 
 from backends import BackendError, Spec, caller
 from backends.api import transport
-from backends.check import check_backend
 from backends.endpoint import Endpoint
 from backends.errors import TransientError
 from backends.interface import Usage
+from backends.opening import check_backend
 from tests.backends.calls import call_once, call_together, cancel_when, opened, prompt
 from tests.support.llama import free_port
 from tests.support.scripted import HANG, Drop, Fail, Say, in_turn, scripted_server

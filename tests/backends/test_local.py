@@ -8,8 +8,8 @@ import anyio
 import pytest
 
 from backends import BackendError, Spec
-from backends.check import check_backend
 from backends.local import auto
+from backends.opening import check_backend
 from tests.backends.calls import call_once, opened, prompt
 from tests.support.checkpoints import make_checkpoint
 from tests.support.llama import SMOL_135M

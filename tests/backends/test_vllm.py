@@ -8,8 +8,8 @@ import anyio
 import psutil
 import pytest
 
-from backends import BackendError, Spec, server
-from backends.check import check_backend
+from backends import BackendError, Spec
+from backends.opening import check_backend
 from backends.vllm import find_vllm
 from tests.backends import vllm_stand_in
 from tests.backends.calls import call_once, opened, prompt
@@ -56,7 +56,7 @@ async def test_a_server_that_dies_is_started_again(ledger, caplog):
 
 
 async def test_a_server_that_keeps_dying_is_reported(ledger, monkeypatch):
-    monkeypatch.setattr(server, "MOST_RESTARTS", 1)
+    monkeypatch.setattr("backends.vllm.MOST_RESTARTS", 1)
     with pytest.raises(BackendError, match="keeps dying"):
         await call_once("vllm:m", ledger, prompt("crash"))
 

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gossip import NetworkError
-from gossip.address import Address, parse_address
-from gossip.scope import Scope
+from gossip.address import Address, Scope, parse_address
 from tests.gossip.support import numbered_identity
 
 ID, RELAY = numbered_identity(0).id, numbered_identity(1).id

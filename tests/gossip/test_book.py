@@ -1,9 +1,8 @@
 import sqlite3
 
-from gossip.address import Address
+from gossip.address import Address, Scope
 from gossip.book import MAX_HEARD_OF, MAX_LEADS, MAX_MET, REGULARS, AddressBook, Lead
 from gossip.identity import id_of
-from gossip.scope import Scope
 
 FOREVER = 1e9
 

@@ -18,9 +18,8 @@ from gossip.adapter.host import MAX_STRANGERS
 from gossip.adapter.library import rpc_pb2, yamux
 from gossip.adapter.settings import Timing
 from gossip.adapter.streams import Buffered
-from gossip.address import Address
+from gossip.address import Address, Scope
 from gossip.book import Lead
-from gossip.scope import Scope
 from gossip.wire import to_wire
 from tests.gossip.process import node_process
 from tests.gossip.support import ONLY_HINTS, agree, closed_port, is_meshed, node

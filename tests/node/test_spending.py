@@ -4,8 +4,7 @@ import pytest
 
 from common.errors import UserError
 from node.cli.demo import demo
-from node.storage.folder import read_folder
-from node.storage.spending import spent_in
+from node.storage.folder import read_folder, spent_in
 from tests.support.nodes import acdc_node, small_experiment
 from tests.support.scripted import Say, scripted_server
 

@@ -39,7 +39,7 @@ async def test_a_missing_image_is_not_pulled(monkeypatch, podman):
 
 
 async def test_windows_is_told_where_to_find_one(monkeypatch):
-    monkeypatch.setattr("sandbox.find.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("sandbox.sys", SimpleNamespace(platform="win32"))
     with pytest.raises(SandboxError, match="WSL"):
         await find_sandbox()
 

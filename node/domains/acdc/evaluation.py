@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
-from acdc.evaluation import asking, run
+from acdc.evaluation import picking, run
 from acdc.evaluation.saved import read_evaluation
 from acdc.evaluation.session import SessionConfig, open_session
 from acdc.evaluation.summary import Pick, Summary
@@ -48,7 +48,7 @@ async def evaluate(
 
 async def ask(
     folder: Path, question: str, config: SessionConfig, pick: Pick | None = None
-) -> asking.Verdict:
+) -> picking.Verdict:
     """Ask the task force saved in `folder`. By default the best informed way picks the reply."""
     if not question.strip():
         raise UserError("The question is empty. Write it in quotes after the folder.")
@@ -69,7 +69,7 @@ async def ask(
     async with open_session(folder, experiment.id, settings, config) as session:
         blobs = LocalBlobs(session.database)
         sources = Sources(offers, blobs, [folder], config.options.seed_copies)
-        return await asking.ask(session, sources, members, encodable(question), pick)
+        return await picking.ask(session, sources, members, encodable(question), pick)
 
 
 def _settings(experiment: Experiment) -> Settings:

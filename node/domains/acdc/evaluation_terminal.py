@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from acdc.benchmarks.statistics import Difference, Share
-from acdc.evaluation.carry_over import kept_note
+from acdc.evaluation.saved import kept_note
 from acdc.evaluation.summary import BenchmarkResult, ModelResult, Summary
 from common.text import plain
 

@@ -12,7 +12,7 @@ import pytest
 
 from acdc import skills
 from acdc.errors import AcdcError
-from acdc.evaluation import asking
+from acdc.evaluation import picking
 from acdc.evaluation.benchmarking import BenchmarkRun
 from acdc.evaluation.database import FILE, open_database
 from acdc.evaluation.run import Plan, evaluate
@@ -81,7 +81,7 @@ class Bench:
             members, offers = members_of(saved.summary), as_offers(saved.pedigrees())
         async with self.session(**config) as opened:
             sources = Sources(offers, LocalBlobs(opened.database), [self.folder])
-            return await asking.ask(opened, sources, members, question, pick)
+            return await picking.ask(opened, sources, members, question, pick)
 
     async def export(self, to):
         async with view_folders([self.folder]) as view:

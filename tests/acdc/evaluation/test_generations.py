@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acdc import skills
-from acdc.evaluation.generations import History, spread
+from acdc.evaluation.teams import History, spread
 from acdc.records import Pedigree
 from acdc.reported import Reported
 from acdc.tasks import Provenance

@@ -9,7 +9,7 @@ from acdc.tasks.answers import (
     matches_text,
     stated_answer,
 )
-from acdc.tasks.gibberish import is_degenerate, looks_like_gibberish
+from acdc.tasks.grader import is_degenerate, looks_like_gibberish
 
 QUESTION = "Which is a mammal?\nA) a shark\nB) a whale\nC) a trout"
 

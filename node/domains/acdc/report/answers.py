@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from acdc import skills
-from acdc.evaluation.generations import spread
 from acdc.evaluation.saved import ARCHIVE, Saved
 from acdc.evaluation.summary import BenchmarkResult
+from acdc.evaluation.teams import spread
 from acdc.records import REPLIES, Reply, Sample, abridged
 from node.domains.acdc.report.evidence import MAX_BENCHMARKS, REPORTED, VERIFIED, Evidence
 

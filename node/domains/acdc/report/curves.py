@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from acdc.coverage import Coverage
 from acdc.evaluation.summary import BenchmarkResult
 from acdc.records import Entry
-from acdc.skills import Table
+from acdc.skills import Coverage, Table
 from acdc.tasks.task import Adaptation
 from node.domains.acdc.report.evidence import MAX_BENCHMARKS, REPORTED, VERIFIED, Evidence
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from acdc.benchmarks.statistics import Share
-from acdc.evaluation.carry_over import kept_note
+from acdc.evaluation.saved import kept_note
 from acdc.evaluation.summary import BenchmarkResult, TeamResult
 from acdc.evaluation.teams import MAX_SUBJECTS
 from node.domains.acdc.report.curves import task_force_by_generation
