@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.ports import reserved_port
+
 # Several threads per process are slower than one when tests run side by side.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
@@ -15,6 +17,13 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "trio"
+
+
+@pytest.fixture
+def port():
+    """A loopback port that refuses connections until the test has something listen on it."""
+    with reserved_port() as number:
+        yield number
 
 
 @pytest.fixture

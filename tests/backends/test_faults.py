@@ -15,7 +15,6 @@ from backends.errors import TransientError
 from backends.interface import Usage
 from backends.opening import check_backend
 from tests.backends.calls import call_once, call_together, cancel_when, opened, prompt
-from tests.support.llama import free_port
 from tests.support.scripted import HANG, Drop, Fail, Say, in_turn, scripted_server
 from tests.support.waiting import until
 
@@ -189,22 +188,22 @@ async def test_a_prompt_that_always_crashes_the_server_is_given_up(ledger):
     assert [reply.text for reply in replies] == ["", "ok"]
 
 
-async def test_a_server_that_never_answered_is_reported(kind, ledger, monkeypatch):
+async def test_a_server_that_never_answered_is_reported(kind, ledger, monkeypatch, port):
     monkeypatch.setattr(caller, "PATIENCE_AT_START", 0.05)
     with pytest.raises(BackendError, match=r"cannot connect.*that the server runs"):
-        await call_once(f"{kind}:m@http://127.0.0.1:{free_port()}?price=5", ledger)
+        await call_once(f"{kind}:m@http://127.0.0.1:{port}?price=5", ledger)
     assert ledger.cost == 0
 
 
-async def test_a_server_that_went_away_is_waited_for(kind, ledger, monkeypatch):
+async def test_a_server_that_went_away_is_waited_for(kind, ledger, monkeypatch, caplog, port):
     monkeypatch.setattr(caller, "PATIENCE_AT_START", 0)
-    port = free_port()
+    caplog.set_level("DEBUG", caller.logger.name)
     async with opened(f"{kind}:m@http://127.0.0.1:{port}", ledger) as backend:
         with scripted_server(in_turn("ok"), port):
             await backend.complete(prompt())
         async with anyio.create_task_group() as group:
             group.start_soon(backend.complete, prompt())
-            await anyio.sleep(0.2)
+            await until(lambda: "cannot connect" in caplog.text)
             with scripted_server(in_turn("ok"), port) as returned:
                 await until(lambda: ledger.output_tokens == 2)
     assert (len(returned.requests), ledger.calls) == (1, 2)

@@ -1,7 +1,6 @@
 """Real nodes on loopback, in the test's own process."""
 
 import hashlib
-import socket
 import sqlite3
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -25,14 +24,6 @@ def new_store(experiment=EXPERIMENT, max_authors=1000, database=None, slots=SLOT
 
 def numbered_identity(number):
     return Identity(hashlib.sha256(str(number).encode()).digest())
-
-
-def closed_port():
-    """A socket that holds a port, and refuses connections to it."""
-    holder = socket.socket()
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return holder
 
 
 @dataclass

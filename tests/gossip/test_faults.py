@@ -22,8 +22,9 @@ from gossip.address import Address, Scope
 from gossip.book import Lead
 from gossip.wire import to_wire
 from tests.gossip.process import node_process
-from tests.gossip.support import ONLY_HINTS, agree, closed_port, is_meshed, node
+from tests.gossip.support import ONLY_HINTS, agree, is_meshed, node
 from tests.gossip.test_catch_up import damaged
+from tests.support.ports import closed_port
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.anyio

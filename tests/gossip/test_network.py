@@ -17,11 +17,11 @@ from tests.gossip.support import (
     EXPERIMENT,
     ONLY_HINTS,
     agree,
-    closed_port,
     is_meshed,
     node,
     numbered_identity,
 )
+from tests.support.ports import closed_port
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.anyio
@@ -67,7 +67,10 @@ async def test_hints_cross_a_hub_between_nodes_that_only_dial_out():
         ]
         await until(lambda: is_meshed(hub, *leaves))
         await hub.network.catch_up()
-        await anyio.sleep(1.5)  # a heartbeat, at which it would
+        router = hub.network._hints._router
+        router.mesh_heartbeat = heartbeats = Mock(wraps=router.mesh_heartbeat)
+        await until(lambda: heartbeats.call_count >= 2)  # so a whole one has had its chance to
+        assert is_meshed(hub, *leaves)
         for leaf in leaves:
             leaf.say("hello")
         await until(lambda: all(len(each.store.authors()) == 15 for each in leaves), patience=40)

@@ -3,7 +3,6 @@
 import csv
 import json
 import signal
-import socket
 import subprocess
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -23,6 +22,7 @@ from node.report.document import Files
 from node.storage.folder import DATABASE
 from tests.node.networks import author, written_network
 from tests.support.nodes import COMMAND, small_experiment
+from tests.support.ports import reserved_port
 from tests.support.waiting import PATIENCE, wait_until
 
 NOW = 1_800_000_000
@@ -140,15 +140,15 @@ def test_files_that_cannot_be_written_are_named_before_any_work(tmp_path):
         command(html=tmp_path / "x", csv=tmp_path / "x")
 
 
-def test_a_watch_outlives_its_peer_and_its_own_death(tmp_path, start_node):
+def test_a_watch_outlives_its_peer_and_its_own_death(tmp_path, start_node, port):
     experiment = small_experiment(tmp_path / "small.toml")
-    hub = start_node("hub", "--experiment", experiment, "--backend", "none")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    stack = ExitStack()
+    listen = ("--listen", f"127.0.0.1:{stack.enter_context(reserved_port())}")
+    hub = start_node("hub", "--experiment", experiment, "--backend", "none", *listen)
     table, page, log = tmp_path / "out/history.csv", tmp_path / "out/report.html", tmp_path / "log"
     arguments = ["aggregate", "--peer", hub.address, "--dir", tmp_path / "kept", "--serve", port]
     arguments += ["--csv", table, "--html", page]
-    stack, hub_id = ExitStack(), hub.id
+    hub_id = hub.id
 
     def start_watching():
         errors = stack.enter_context(log.open("a"))
@@ -181,7 +181,7 @@ def test_a_watch_outlives_its_peer_and_its_own_death(tmp_path, start_node):
         assert restarted["history"] == cut_off["history"]
         assert restarted["states"] == {hub_id: "serving"}
         assert restarted["cut_off_since"] == cut_off["history"]["time"][-1]
-        start_node("hub", "--backend", "none", "--listen", arguments[2].partition("/p2p/")[0])
+        start_node("hub", "--backend", "none", *listen)
         served(lambda network: network["cut_off_since"] is None)
         watcher.send_signal(signal.SIGINT)
         assert watcher.wait(PATIENCE) == 0

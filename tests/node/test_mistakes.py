@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 
 from gossip import Identity
-from tests.support.llama import free_port
 from tests.support.nodes import LOOPBACK, acdc_node, nodes_in, small_experiment
 
 SOMEONE = Identity(bytes(32)).id
@@ -58,8 +57,8 @@ def test_wrong_arguments(arguments, words, tmp_path):
     assert all(word in message for word in words), message
 
 
-def test_a_closed_port(tmp_path):
-    address = f"/ip4/127.0.0.1/tcp/{free_port()}/p2p/{SOMEONE}"
+def test_a_closed_port(tmp_path, port):
+    address = f"/ip4/127.0.0.1/tcp/{port}/p2p/{SOMEONE}"
     message = refusal("join", "--peer", address, "--listen", LOOPBACK, cwd=tmp_path)
     assert "running" in message
 

@@ -4,7 +4,6 @@ import json
 import shutil
 import signal
 import subprocess
-import time
 
 import psutil
 import pytest
@@ -146,17 +145,15 @@ def test_watch_prints_a_line_for_each_change(start_node, experiment, tmp_path):
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
 def test_stopping_the_demo_leaves_no_child(sent, experiment, tmp_path):
-    command = [*COMMAND, "demo", "--experiment", experiment, "--nodes", "2", "--minutes", "5"]
+    command = [*COMMAND, "demo", "--experiment", experiment, "--nodes", "2", "--minutes", "600"]
     with running(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as demo:
         next(line for line in demo.stderr if "node-1" in line and "rounds 1" in line)
         children = psutil.Process(demo.pid).children(recursive=True)
-        started = time.monotonic()
         demo.send_signal(sent)
-        assert "Traceback" not in demo.stderr.read()
-        demo.wait(PATIENCE)
+        # Left alone it would work for hours, so only the signal can end it in time.
+        assert "Traceback" not in demo.communicate(timeout=PATIENCE)[1]
     assert len(children) == 2
     if sent == signal.SIGINT:
-        assert time.monotonic() - started < 5
         assert demo.returncode == 130
         assert all(map(is_gone, children))
     wait_until(lambda: all(map(is_gone, children)), PATIENCE)

@@ -3,17 +3,17 @@
 import itertools
 import os
 import signal
-import time
+import subprocess
+import sys
 
 import httpx2
 import pytest
 
 from gossip.payload import every_nth
 from node.progress import HISTORY_POINTS, Point
-from tests.support.llama import free_port
 from tests.support.nodes import LOOPBACK, acdc_node, aggregate, small_experiment
 from tests.support.scripted import HANG, Fail, Say, in_turn, scripted_server
-from tests.support.waiting import wait_until
+from tests.support.waiting import PATIENCE, wait_until
 
 KEY = "sk-dummy-0123456789abcdef"
 WITH_KEY = {**os.environ, "DUMMY_KEY": KEY}
@@ -87,16 +87,31 @@ def test_a_bad_key_stops_the_node_with_its_remedy(experiment, tmp_path):
     assert result.stdout.startswith("acdc-node join --peer /ip4/127.0.0.1/tcp/")
 
 
-@pytest.mark.parametrize("fault", [HANG, Fail(429, headers={"retry-after": 60})])
+@pytest.mark.parametrize("fault", [HANG, Fail(429, headers={"retry-after": 3000})])
 def test_ctrl_c_works_during_a_fault(start_node, experiment, fault):
+    """Either fault lasts far longer than the test waits for the node to end."""
     with scripted_server(in_turn(fault)) as server:
         node = start_node("node", "--experiment", experiment, "--backend", server.spec())
         node.wait_until(lambda: server.requests)
-        started = time.monotonic()
         node.process.send_signal(signal.SIGINT)
         node.finish()
-    assert time.monotonic() - started < 5
     assert aggregate(node.folder)["nodes"][0]["state"] == "stopped"
+
+
+def test_ctrl_c_cuts_short_a_clean_up_that_never_ends():
+    program = """
+import signal, anyio
+from node.cli import running
+
+async def command():
+    with anyio.CancelScope(shield=True):
+        signal.raise_signal(signal.SIGINT)
+        await anyio.sleep_forever()
+
+assert running.STOP_SECONDS < 5
+running.run(command)
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=PATIENCE).returncode == 130
 
 
 def test_a_node_that_is_stopped_tells_its_peers(start_node, experiment, tmp_path):
@@ -151,8 +166,7 @@ def test_evolution_pauses_on_battery_and_resumes_on_mains(start_node, experiment
         node.wait_until(lambda: node.progress()["rounds"] > rounds)
 
 
-def test_metrics_are_served_on_request(start_node, experiment):
-    port = free_port()
+def test_metrics_are_served_on_request(start_node, experiment, port):
     node = start_node(
         "node", "--experiment", experiment, "--rounds", 1, "--stay", "--metrics", port
     )

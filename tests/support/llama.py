@@ -5,16 +5,16 @@ with llama_server() as server:
 """
 
 import json
-import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
 import numpy as np
+import psutil
 from filelock import FileLock
 from platformdirs import user_cache_path
 
@@ -40,14 +40,13 @@ def llama_server(model=SMOL_135M, *, slots=2, context=4096, arguments=()):
     program = require_program("llama-server")
     weights = gguf_file(model)
     name = model.rpartition("/")[2]
-    port = free_port()
-    command = [program, "-m", weights, "--alias", name, "--host", "127.0.0.1", "--port", port]
+    command = [program, "-m", weights, "--alias", name, "--host", "127.0.0.1", "--port", 0]
     command += ["-t", 1, "-np", slots, "-c", slots * context, *arguments]
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
         try:
             deadline = time.monotonic() + 300
-            while not _is_healthy(port):
+            while not ((port := _port_of(process)) and _is_healthy(port)):
                 if process.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
                     raise RuntimeError(f"llama-server did not start:\n{log.read().decode()}")
@@ -58,10 +57,13 @@ def llama_server(model=SMOL_135M, *, slots=2, context=4096, arguments=()):
             process.wait()
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def _port_of(process):
+    """The one that the system gave it, once it listens."""
+    with suppress(psutil.Error):
+        for each in psutil.Process(process.pid).net_connections("tcp"):
+            if each.status == psutil.CONN_LISTEN:
+                return each.laddr.port
+    return None
 
 
 def gguf_file(model=SMOL_135M):
