@@ -1,4 +1,5 @@
 import os
+import re
 import runpy
 from pathlib import Path
 
@@ -12,6 +13,25 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# These start node processes, load weights, or make namespaces or containers.
+SLOW_FIXTURES = {"start_node", "tiny", "sandbox", "podman", "after_the_readme"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A module that is slow throughout may take seconds just to import, as torch does."""
+    if config.option.markexpr == "not slow" and collection_path.match("test_*.py"):
+        source = collection_path.read_text(encoding="utf-8")
+        if re.search(r"^pytestmark = .*\bpytest\.mark\.slow\b", source, re.MULTILINE):
+            return True
+    return None
 
 
 @pytest.fixture(scope="session")

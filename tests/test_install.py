@@ -57,6 +57,7 @@ def test_the_launcher_knows_every_evaluator(launcher):
     assert set(launcher["EVALUATORS"]) == set(KINDS)
 
 
+@pytest.mark.slow
 def test_help_gives_switches_no_value_and_says_how_to_name_a_server():
     text = acdc_node("join", "--help", env={**os.environ, "COLUMNS": "200"}).stdout
     assert "<bool>" not in text
@@ -73,6 +74,7 @@ def test_no_dependency_has_a_package_of_our_names():
     assert not set(PACKAGES) & sys.stdlib_module_names
 
 
+@pytest.mark.slow
 def test_the_version_is_the_projects():
     assert acdc_node("--version").stdout == f"acdc-node {PROJECT['project']['version']}\n"
 

@@ -269,6 +269,7 @@ async def test_a_breeder_waits_for_tasks_and_validates_them_again(caplog):
     assert (breeder.count("tasks received"), breeder.count("tasks refused")) == (4, 1)
 
 
+@pytest.mark.slow
 async def test_python_tasks_cross_only_through_a_sandbox():
     require_bubblewrap()
     settings = small_settings(grading={"sandbox": {"seconds": 5}}, pool={"minimum": 1})

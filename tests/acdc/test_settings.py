@@ -59,6 +59,7 @@ def test_refuses(changes, cause):
         small_settings(**changes)
 
 
+@pytest.mark.slow
 def test_the_acdc_preset_has_the_papers_settings(family):
     settings = preset("acdc", seed_models=[str(family.general), str(family.specialist)])
     population, pool, breeding = settings.population, settings.pool, settings.breeding
@@ -68,6 +69,7 @@ def test_the_acdc_preset_has_the_papers_settings(family):
     assert str(family.general.parent) not in settings.model_dump_json()
 
 
+@pytest.mark.slow
 def test_the_base_is_the_second_seed_of_a_lone_fine_tune(family):
     settings = preset("acdc-small", str(family.base), [str(family.general)])
     assert [seed.name for seed in settings.family.seeds] == ["general", "base"]
@@ -131,6 +133,7 @@ def test_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
+@pytest.mark.slow
 def test_a_config_that_overstates_its_weights_is_refused(tmp_path):
     family = make_family(tmp_path)
     config = family.general / "config.json"

@@ -15,7 +15,7 @@ from tests.backends.calls import call_together, cancel_when, opened, prompt
 from tests.support.llama import SMOL_135M, gguf_file, llama_server
 from tests.support.requirements import require_module, require_program
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 def question(country="France", **settings):

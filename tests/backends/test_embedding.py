@@ -20,6 +20,7 @@ async def assert_embeds(embedder):
     assert (await embedder.embed([])).shape == (0, vectors.shape[1])
 
 
+@pytest.mark.slow
 async def test_a_local_sentence_model_is_free(database):
     require_module("torch")
     async with open_embedder(Spec.parse("auto"), Ledger(database, max_calls=0)) as embedder:

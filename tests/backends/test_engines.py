@@ -14,6 +14,8 @@ from tests.backends.calls import prompt
 from tests.support.checkpoints import make_checkpoint
 from tests.support.requirements import require_module
 
+pytestmark = pytest.mark.slow
+
 require_module("llguidance")
 
 SYSTEM = "A system prompt that is long enough to be worth keeping in the cache. " * 2

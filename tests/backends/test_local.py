@@ -66,6 +66,7 @@ async def test_a_missing_extra_is_named(ledger, monkeypatch):
         await call_once("transformers:m", ledger)
 
 
+@pytest.mark.slow
 async def test_auto_resolves_on_this_machine_within_the_nodes_cap(tmp_path, monkeypatch):
     require_module("torch")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
@@ -75,6 +76,7 @@ async def test_auto_resolves_on_this_machine_within_the_nodes_cap(tmp_path, monk
     assert not list(tmp_path.rglob("*.safetensors"))
 
 
+@pytest.mark.slow
 def test_memory_is_checked_before_any_download(weights, tmp_path, monkeypatch):
     monkeypatch.setattr(weights.constants, "HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(
@@ -85,6 +87,7 @@ def test_memory_is_checked_before_any_download(weights, tmp_path, monkeypatch):
     assert not list(tmp_path.rglob("*.safetensors"))
 
 
+@pytest.mark.slow
 async def test_the_nodes_disk_cap_is_checked_before_any_download(tmp_path, monkeypatch):
     require_module("torch")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
@@ -93,6 +96,7 @@ async def test_the_nodes_disk_cap_is_checked_before_any_download(tmp_path, monke
     assert not list(tmp_path.rglob("*.safetensors"))
 
 
+@pytest.mark.slow
 def test_a_cached_model_is_found_offline(weights, monkeypatch):
     online = weights.find_weights(SMOL_135M, 8 * GB)
     folder = online.fetch()
@@ -104,6 +108,7 @@ def test_a_cached_model_is_found_offline(weights, monkeypatch):
             weights.find_weights(name, 8 * GB)
 
 
+@pytest.mark.slow
 def test_a_folder_must_exist_and_hold_safetensors(weights, tmp_path):
     (tmp_path / "pytorch_model.bin").touch()
     with pytest.raises(BackendError, match="no safetensors"):
@@ -112,6 +117,7 @@ def test_a_folder_must_exist_and_hold_safetensors(weights, tmp_path):
         weights.find_weights(str(tmp_path / "absent"), 8 * GB)
 
 
+@pytest.mark.slow
 async def test_a_worker_that_dies_is_replaced_and_none_is_left(ledger, tmp_path):
     folder = make_checkpoint(tmp_path / "tiny")
     request = prompt(seed=1, max_tokens=8)
@@ -124,6 +130,7 @@ async def test_a_worker_that_dies_is_replaced_and_none_is_left(ledger, tmp_path)
     assert not descendants(WORKER)
 
 
+@pytest.mark.slow
 async def test_cancelling_while_loading_leaves_no_worker(ledger):
     require_module("torch")
     async with anyio.create_task_group() as group:
@@ -133,6 +140,7 @@ async def test_cancelling_while_loading_leaves_no_worker(ledger):
     assert not descendants(WORKER)
 
 
+@pytest.mark.slow
 async def test_the_worker_dies_with_a_node_that_is_killed():
     require_module("torch")
     code = f"""

@@ -16,7 +16,7 @@ from tests.backends.calls import call_once, opened, prompt
 from tests.support.processes import descendants, is_gone, running_python
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 @pytest.fixture(autouse=True)

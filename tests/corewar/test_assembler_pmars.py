@@ -13,6 +13,8 @@ from corewar.assembler import Entry
 from tests.corewar import redcode_sources
 from tests.support.requirements import corewar_corpus, require
 
+pytestmark = pytest.mark.slow
+
 RULES = {
     "standard": Rules(),
     "tiny": Rules(core_size=800, cycles=8000, processes=800, length=20, distance=20),

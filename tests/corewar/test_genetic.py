@@ -23,6 +23,7 @@ def wins(warrior, opponent, rules=TINY):
     return duel(warrior, opponent, rules, rounds=100).wins[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
 def test_a_call_depends_on_its_arguments_alone(style):
     breeder = Breeder(style, TINY)
@@ -36,6 +37,7 @@ def test_a_call_depends_on_its_arguments_alone(style):
     assert len(set(in_order)) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize(
     "rules",
@@ -93,6 +95,7 @@ def test_the_first_entrant_wins_a_race_of_equals_or_one_without_opponents():
     assert race([SUICIDE, SITTER], [], TINY, Random(0), 100_000) == SUICIDE
 
 
+@pytest.mark.slow
 def test_polish_mends_a_bad_step_and_keeps_the_instructions():
     rough = bomber(400)  # bombs two cells for ever
     polished = Breeder("balanced", TINY).polish(0, rough, [SITTER])
@@ -102,6 +105,7 @@ def test_polish_mends_a_bad_step_and_keeps_the_instructions():
     assert wins(rough, SITTER) < 5 < 50 < wins(polished, SITTER)
 
 
+@pytest.mark.slow
 def test_polish_spreads_a_replicator_that_lands_on_itself():
     stage = "spl @0, {} \n mov }}-1, >-1 \n"
     rough = assemble("spl 1 \n spl 1 \n" + stage.format(400) + stage.format(200), TINY)
@@ -114,12 +118,14 @@ def test_polish_spreads_a_replicator_that_lands_on_itself():
     assert regions(Breeder("balanced", TINY).polish(0, rough, [IMP])) > 3 * regions(rough)
 
 
+@pytest.mark.slow
 def test_the_bomber_style_learns_to_kill_from_random_code():
     breeder = Breeder("bomber", TINY)
     bred = [breeder.breed(seed, None, [], [SITTER]).warrior for seed in range(6)]
     assert max(wins(each, SITTER) for each in bred) >= 80
 
 
+@pytest.mark.slow
 def test_the_replicator_style_goes_from_random_code_to_beating_a_bomber():
     breeder, imp = Breeder("replicator", STANDARD), assemble("mov 0, 1", STANDARD)
     unseen = assemble("add #3044, 3 \n mov 2, @2 \n jmp -2 \n dat 0, 0", STANDARD)

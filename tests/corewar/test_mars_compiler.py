@@ -10,6 +10,8 @@ import pytest
 from corewar.mars import warm_up
 from tests.support.requirements import ROOT
 
+pytestmark = pytest.mark.slow
+
 # The real kernel takes long to compile, so the copies get a small one with the same decorator.
 SMALL_KERNEL = """
 from corewar.mars.compiler import entry_point

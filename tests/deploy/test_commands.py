@@ -128,6 +128,7 @@ def test_launchd_passes_options_that_join_takes(options_of):
     assert options.caps.pause_on_battery
 
 
+@pytest.mark.slow
 def test_a_compose_follower_finds_the_founder_and_both_end_well_on_sigterm(path, tmp_path):
     services = compose_services()
     write_program(tmp_path / "bin/acdc-node", f'exec {shlex.join(COMMAND)} "$@" --backend=none')

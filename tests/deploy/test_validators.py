@@ -55,6 +55,7 @@ def test_compose_gives_keys_only_to_the_services_that_use_them():
     assert "dummy-openai" not in str(services["second"]["command"])
 
 
+@pytest.mark.slow
 def test_the_manifest_fits_the_kubernetes_schemas():
     report = output_of(installed("kubernetes-validate"), "--strict", DEPLOY / "kubernetes.yaml")
     assert report.count(" passed ") == len(kubernetes_objects())

@@ -228,6 +228,7 @@ async def test_cancelled_fetches_leave_the_connection_whole(tmp_path):
         await until(lambda: len(connection._muxer.streams) == 2)  # hints, each way
 
 
+@pytest.mark.slow
 async def test_reservations_are_renewed_and_circuits_are_given_back(tmp_path):
     timing = Timing(reservation=4.0)
     async with (

@@ -57,6 +57,7 @@ async def test_catch_up_is_complete_both_ways_when_it_returns():
         assert len(first.store.authors()) == 102
 
 
+@pytest.mark.slow
 async def test_hints_cross_a_hub_between_nodes_that_only_dial_out():
     async with AsyncExitStack() as stack:
         hub = await stack.enter_async_context(node(timing=ONLY_HINTS))
@@ -242,6 +243,7 @@ async def test_each_wrong_address_gets_its_own_explanation():
         assert guest.network.peers == stranger.network.peers == []
 
 
+@pytest.mark.slow
 async def test_a_port_that_never_answers_is_explained():
     async with node(timing=Timing(stall=0.3)) as guest:
         with closed_port() as silent, pytest.raises(UnreachableError, match="No answer"):

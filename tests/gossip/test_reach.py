@@ -13,6 +13,8 @@ from tests.support.nodes import small_experiment
 from tests.support.requirements import require, require_program
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 EVERYWHERE = ["/ip4/0.0.0.0/tcp/4001"]
 
 

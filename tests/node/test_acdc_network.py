@@ -26,6 +26,8 @@ from tests.support.processes import is_gone
 from tests.support.requirements import require_module, require_program
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 require_module("transformers")
 
 BREEDER = ("--evaluator", "transformers", "--workers", 1, "--sandbox", "none")

@@ -12,6 +12,7 @@ from tests.support.nodes import aggregate
 from tests.support.waiting import wait_until
 
 
+@pytest.mark.slow
 def test_nodes_agree_after_every_fault_and_lose_no_record(tmp_path):
     with storm(tmp_path, size=5, call_seconds=1) as network:
         network.gather()

@@ -18,6 +18,8 @@ from tests.support.nodes import COMMAND, acdc_node, wait_until
 from tests.support.scripted import HANG, in_turn, scripted_server
 from tests.support.tracking import logged_steps, offline
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def network(tmp_path_factory):

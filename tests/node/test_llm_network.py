@@ -9,6 +9,8 @@ from tests.support.llama import SMOL_135M, llama_server
 from tests.support.nodes import aggregate, small_experiment
 from tests.support.requirements import require_module
 
+pytestmark = pytest.mark.slow
+
 # MLX on a CPU reads a few tokens a second, so these prompts are as short as can be.
 TERSE = {
     "system": "Answer with one line of Redcode.",

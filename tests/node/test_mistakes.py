@@ -10,6 +10,8 @@ import pytest
 from gossip import Identity
 from tests.support.nodes import LOOPBACK, acdc_node, nodes_in, small_experiment
 
+pytestmark = pytest.mark.slow
+
 SOMEONE = Identity(bytes(32)).id
 
 

@@ -14,6 +14,8 @@ from tests.support.processes import is_gone, running
 from tests.support.scripted import HANG, Say, scripted_server
 from tests.support.waiting import PATIENCE, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def experiment(tmp_path):

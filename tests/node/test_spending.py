@@ -9,6 +9,7 @@ from tests.support.nodes import acdc_node, small_experiment
 from tests.support.scripted import Say, scripted_server
 
 
+@pytest.mark.slow
 def test_a_demo_that_grows_shares_out_only_what_is_left(tmp_path):
     folder, experiment = tmp_path / "demo", small_experiment(tmp_path / "small.toml")
 

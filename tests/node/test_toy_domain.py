@@ -35,6 +35,7 @@ def test_two_nodes_evolve_it_and_it_is_aggregated_reported_and_exported(tmp_path
     assert len((tmp_path / best).read_text().split()) == 5
 
 
+@pytest.mark.slow
 def test_compare_takes_it(tmp_path):
     experiment = tmp_path / "toy.toml"
     acdc_node("init", "--preset", "toy", experiment)

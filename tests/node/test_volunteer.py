@@ -76,6 +76,7 @@ def test_gossip_goes_on_through_faults_and_no_key_is_kept(start_node, experiment
         assert KEY.encode() not in file.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_bad_key_stops_the_node_with_its_remedy(experiment, tmp_path):
     with scripted_server(in_turn(Fail(401, f"Incorrect key {KEY}"))) as server:
         flags = ["--experiment", experiment, "--backend", server.spec(key_env="DUMMY_KEY")]
@@ -137,6 +138,7 @@ def test_a_node_that_is_stopped_tells_its_peers(start_node, experiment, tmp_path
     assert "stopped" in acdc_node("aggregate", hub.folder, env=narrow).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cap", ["--max-memory", "--max-disk"])
 def test_a_node_stops_at_a_cap_on_memory_or_disk(cap, experiment, tmp_path):
     flags = ["--listen", LOOPBACK, "--experiment", experiment, cap, "10kB"]

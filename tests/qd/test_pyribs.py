@@ -12,6 +12,8 @@ require_module("ribs")
 
 from ribs.archives import GridArchive  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 # pyribs has only even bins: these are its 6 on [0, 6) and 4 on [0, 2).
 GRID = Grid(((1, 2, 3, 4, 5), (0.5, 1, 1.5)))
 STATUS = {Insertion.NO_BETTER: 0, Insertion.IMPROVED: 1, Insertion.NEW_CELL: 2}

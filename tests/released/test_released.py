@@ -101,6 +101,7 @@ def test_a_key_that_an_experiment_leaves_out_means_the_same(stored):
     assert_as_then(defaults(), stored / "defaults.json")
 
 
+@pytest.mark.slow
 def test_a_core_war_node_resumes_and_its_history_goes_on(stored):
     node, later = stored / "corewar", stored / "later.csv"
     before = aggregate(node, "--dir", stored / "watch", "--csv", later)
@@ -115,6 +116,7 @@ def test_a_core_war_node_resumes_and_its_history_goes_on(stored):
     assert after["verified"]["qd_score"] >= before["verified"]["qd_score"]
 
 
+@pytest.mark.slow
 def test_an_acdc_node_and_its_evaluation_open(stored):
     summary = aggregate(stored / "acdc", "--html", stored / "report.html")
     assert_as_then(summary, stored / "acdc.json")
@@ -133,6 +135,7 @@ def test_an_evaluation_keeps_its_tables_embeddings_and_cap(stored):
         assert Ledger(database).max_cost == 2.5
 
 
+@pytest.mark.slow
 def test_a_comparison_is_measured_again_without_a_call(stored):
     result = acdc_node("compare", "--backend", "genetic", "--dir", stored / "comparison", "--json")
     assert "Runs to do" not in result.stderr

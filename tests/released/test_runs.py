@@ -25,6 +25,7 @@ FIRST_COMMIT = "b4af5e4e7f406716279199c33ae1cf5e4effec63"
 NAMES = json.loads((FIRST / "names.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RUNS)
 def test_a_recorded_run_repeats_exactly(name, tmp_path):
     then = json.loads((FIRST / "runs" / f"{name}.json").read_text(encoding="utf-8"))

@@ -13,6 +13,7 @@ from tests.support.sandboxes import require_bubblewrap
 pytestmark = pytest.mark.anyio
 
 
+@pytest.mark.slow
 async def test_with_neither_sandbox_the_error_says_how_to_get_each(monkeypatch, tmp_path):
     require_bubblewrap()
     require_module("docker")
@@ -22,6 +23,7 @@ async def test_with_neither_sandbox_the_error_says_how_to_get_each(monkeypatch, 
         await find_sandbox()
 
 
+@pytest.mark.slow
 async def test_a_bwrap_that_may_not_make_namespaces_is_not_used(monkeypatch, tmp_path):
     require_bubblewrap()
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: No permissions' >&2\nexit 1\n")
@@ -49,6 +51,7 @@ async def test_an_unknown_kind_is_refused():
         await find_sandbox("chroot")
 
 
+@pytest.mark.slow
 async def test_bubblewrap_lends_numpy_and_no_other_package_of_the_nodes():
     require_bubblewrap()
     code = "import numpy, importlib.util as u; print(numpy.eye(3).sum(), u.find_spec('pydantic'))"
@@ -56,6 +59,7 @@ async def test_bubblewrap_lends_numpy_and_no_other_package_of_the_nodes():
     assert result.stdout == b"3.0 None\n"
 
 
+@pytest.mark.slow
 async def test_bubblewrap_refuses_memory_that_no_process_is_charged_for():
     require_bubblewrap()
     code = """

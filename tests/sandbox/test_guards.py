@@ -20,7 +20,7 @@ from tests.support.requirements import ROOT, require
 from tests.support.sandboxes import processes_named, require_bubblewrap
 from tests.support.waiting import wait_until
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 MB = 2**20
 ROOMY = Limits(seconds=120)

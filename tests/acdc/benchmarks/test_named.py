@@ -14,7 +14,7 @@ from sandbox import SandboxError
 from tests.acdc.benchmarks.data_sets import PRO_CATEGORIES
 from tests.acdc.tasks.helpers import scripted_backend, verdict
 
-pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("written_data")]
+pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("written_data"), pytest.mark.slow]
 
 
 async def grades(benchmark, question, *replies):

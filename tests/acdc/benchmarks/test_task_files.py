@@ -9,7 +9,7 @@ import pytest
 from acdc.benchmarks import BenchmarkError, Grade, open_benchmark
 from tests.acdc.benchmarks.data_sets import HUMANEVAL, gsm8k
 
-pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("offline")]
+pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("offline"), pytest.mark.slow]
 
 CAPITALS = [{"land": "Peru", "city": "Lima"}, {"land": "Mali", "city": "Bamako"}]
 TASK = """\

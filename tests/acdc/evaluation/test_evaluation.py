@@ -33,7 +33,7 @@ from tests.support.requirements import require_module
 from tests.support.sandboxes import require_bubblewrap
 from tests.support.scripted import Say, scripted_server
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from operators.tensors.settings import Breeding
 from tests.support.checkpoints import smollm2
 from tests.support.requirements import require_module
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 PROMPTS = ["A question of some length?", "Why?", "Something in between"]
 SYSTEM = "Answer at once. " * 5

@@ -18,7 +18,7 @@ from backends import Message, Prompt
 from tests.support.checkpoints import CHAT_TEMPLATE
 from tests.support.requirements import ROOT, require
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 CALL_IN_A_WORKER = Worker.call
 

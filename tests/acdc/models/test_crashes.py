@@ -11,6 +11,8 @@ from tests.support.processes import is_gone, running
 from tests.support.requirements import ROOT, require_program
 from tests.support.waiting import until, wait_until
 
+pytestmark = pytest.mark.slow
+
 BREEDER = [sys.executable, "-m", "tests.acdc.models.breeder"]
 
 

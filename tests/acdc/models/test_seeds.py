@@ -81,6 +81,7 @@ async def test_a_gpu_that_is_not_there_is_named(nodes):
             await nodes.start("node", workers=workers)
 
 
+@pytest.mark.slow
 async def test_nothing_that_runs_code_reaches_a_loadable_folder(nodes, tmp_path):
     seeds = make_family(tmp_path / "seeds", shards=2)
     unsafe = {

@@ -13,7 +13,7 @@ from operators.tensors.errors import MergeError
 from tests.operators.tensors import reference
 from tests.support.checkpoints import make_family
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 def weight_bytes(model):

@@ -13,7 +13,7 @@ from acdc.models import ModelError, open_workers
 from operators.tensors.errors import MergeError
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 def place() -> tuple[int, str, str]:

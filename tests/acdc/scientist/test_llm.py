@@ -151,6 +151,7 @@ async def test_proposals_under_way_together_do_not_repeat_each_other():
             await scientist.propose(PARENT, 1.0, [], [], 3)
 
 
+@pytest.mark.slow
 async def test_a_python_task_is_debugged_through_the_sandbox():
     require_bubblewrap()
     instruction = "f\"Double {t['n']}.\""
@@ -185,6 +186,7 @@ def test_the_check_follows_from_the_answer(question, answer, check, reference):
     assert (task.check, task.reference) == (check, reference)
 
 
+@pytest.mark.slow
 async def test_a_real_small_model_writes_a_valid_task():
     with (
         llama_server(SMOL_360M, slots=1, context=1024) as server,

@@ -29,6 +29,8 @@ from tests.support.requirements import require_module
 from tests.support.scripted import HANG, Say, scripted_server
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 OPPONENTS = {"duck": "JMP 0", "dud": "DAT 0", "pair": "SPL 0\nMOV 0, 1", "notes": "no warrior"}
 
 

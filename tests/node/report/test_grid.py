@@ -23,6 +23,7 @@ def evolved(folder, measures):
     return look_at(node)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("toy")
 @pytest.mark.parametrize(("measures", "width"), [(1, 1400), (2, 360), (3, 1400)])
 def test_any_number_of_measures_and_negative_fitness_are_drawn(tmp_path, measures, width):

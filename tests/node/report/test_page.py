@@ -4,6 +4,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 from node import report
 from node.aggregate.history import figures_of
 from node.domains.section import Arrivals
@@ -38,6 +40,7 @@ def texts(page, selector):
     return page.locator(selector).all_inner_texts()
 
 
+@pytest.mark.slow
 def test_a_saved_report_shows_the_network_and_keeps_strangers_text_as_text(look, tmp_path):
     arrivals = [Arrivals(LIAR.id, HONEST.id, 4, 1), Arrivals(LIAR.id, SILENT.id, 4, 3)]
     look = with_history(replace(look, section=replace(look.section, arrivals=arrivals)), [1, 1, 2])
@@ -80,6 +83,7 @@ def test_a_sender_that_is_no_node_is_left_out(look):
     assert matrix["node"]["names"] == sorted([HONEST.id, LIAR.id])
 
 
+@pytest.mark.slow
 def test_the_policy_stops_a_script_and_a_request_that_got_in_anyway(tmp_path):
     file = tmp_path / "page.html"
     html = render_page(PLAIN, "Plain", {}, charts=False)
@@ -95,6 +99,7 @@ def test_the_policy_stops_a_script_and_a_request_that_got_in_anyway(tmp_path):
         assert page.evaluate("() => fetch('data:,x').then(() => 'sent', () => 'held')") == "held"
 
 
+@pytest.mark.slow
 def test_an_empty_network_says_so(tmp_path):
     with written_network(tmp_path / "node") as network:
         file = saved(look_at(network.path), tmp_path)
@@ -105,6 +110,7 @@ def test_an_empty_network_says_so(tmp_path):
         assert not is_too_wide(page)
 
 
+@pytest.mark.slow
 def test_a_thousand_nodes_are_paged_sorted_and_filtered_from_the_keyboard(tmp_path):
     now = int(time.time()) + 3600
     with written_network(tmp_path / "node") as network:
@@ -137,6 +143,7 @@ def test_a_thousand_nodes_are_paged_sorted_and_filtered_from_the_keyboard(tmp_pa
         assert not is_too_wide(page)
 
 
+@pytest.mark.slow
 def test_a_live_page_follows_the_network_and_keeps_the_readers_place(look):
     def wait_for(selector, text):
         page.locator(selector).get_by_text(text).first.wait_for()

@@ -12,6 +12,7 @@ from tests.support.checkpoints import make_checkpoint
 FILE = encode_header([TensorSpec("a", "BF16", (2, 3)), TensorSpec("b", "F32", (2,))]) + bytes(20)
 
 
+@pytest.mark.slow
 def test_an_id_follows_the_tensors_and_not_the_files(tmp_path):
     def model_id(name, seed, **options):
         return Checkpoint(make_checkpoint(tmp_path / name, seed, **options)).hash()
@@ -31,6 +32,7 @@ def test_a_damaged_file_is_refused_or_read_within_its_bounds(tmp_path_factory, a
         assert sum(len(chunk) for tensor in tensors.values() for chunk in tensor.chunks()) == 20
 
 
+@pytest.mark.slow
 def test_pickled_weights_are_refused(tmp_path):
     folder = make_checkpoint(tmp_path / "model")
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
@@ -38,6 +40,7 @@ def test_pickled_weights_are_refused(tmp_path):
         Checkpoint(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "reason"),
     [

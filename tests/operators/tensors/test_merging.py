@@ -23,6 +23,8 @@ from operators.tensors.merging import Merge, Parents
 from operators.tensors.patch import patch_layout
 from operators.tensors.settings import Breeding, Gaussian, Linear, Singular, Spherical, Variation
 
+pytestmark = pytest.mark.slow
+
 EMBEDDING = "model.embed_tokens.weight"
 AVERAGE = Variation(crossover=Linear(weight=0.5))
 

@@ -9,6 +9,8 @@ import torch
 
 from operators.tensors.singular import quantise, singular_change
 
+pytestmark = pytest.mark.slow
+
 
 def with_values(rows, columns, values):
     generator = torch.Generator().manual_seed(rows + columns)

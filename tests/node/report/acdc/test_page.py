@@ -16,6 +16,8 @@ from tests.support.browser import in_module, is_too_wide, open_page, report_of, 
 
 SELECTION = "node/domains/acdc/report/selection.js"
 
+pytestmark = pytest.mark.slow
+
 
 def texts(page, selector):
     return page.locator(selector).all_inner_texts()

@@ -15,6 +15,8 @@ from tests.node.report.conftest import HOSTILE, look_at
 from tests.node.report.corewar.conftest import PEER
 from tests.support.browser import is_too_wide, open_page, settle, show_data
 
+pytestmark = pytest.mark.slow
+
 # By address, from the colour in the middle of each cell: no seat, the teal one or the red one.
 OWNERS = """(columns) => {
   const { width, height } = document.querySelector("canvas.core");
