@@ -10,6 +10,7 @@ import pytest
 
 from corewar import Rules, assemble
 from tests.support.nodes import COMMAND, SMALL_RULES, acdc_node, aggregate, small_experiment
+from tests.support.ports import closed_port
 from tests.support.processes import is_gone, running
 from tests.support.scripted import HANG, Say, scripted_server
 from tests.support.waiting import PATIENCE, wait_until
@@ -89,11 +90,12 @@ def test_a_killed_node_keeps_identity_archive_and_calls_and_catches_up(start_nod
         victim.wait_until(lambda: len(server.requests) == 7 and victim.progress()["rounds"] == 1)
         address, before = victim.address, victim.progress()
         victim.kill()
-        missed = start_node("missed", "--peer", hub.address, "--rounds", 1)
-        missed.finish()
+        with closed_port(int(address.split("/")[4])):  # or the system might give it to another
+            missed = start_node("missed", "--peer", hub.address, "--rounds", 1)
+            missed.finish()
 
-        again = start_node("victim", "--rounds", 1, *flags)
-        again.wait_for_state("finished")
+            again = start_node("victim", "--rounds", 1, *flags)
+            again.wait_for_state("finished")
         assert again.address == address
         assert again.progress()["calls"] == 7
         assert again.progress()["qd_score"] >= before["qd_score"] > 0

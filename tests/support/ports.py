@@ -4,11 +4,11 @@ import socket
 from contextlib import contextmanager
 
 
-def closed_port():
+def closed_port(number=0):
     """A socket that holds a port, and refuses connections to it."""
     holder = socket.socket()
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
+    holder.bind(("127.0.0.1", number))
     return holder
 
 
