@@ -15,13 +15,14 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import tomllib
 import zlib
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from random import Random
 
-from gossip import pack, unpack
+from gossip import Identity, RecordStore, Slot, pack, unpack
 from tests.released.recording import as_text, brief, digest, tables, without
 from tests.support.nodes import acdc_node
 from tests.support.scripted import Say, scripted_server
@@ -30,6 +31,7 @@ from tests.support.waiting import wait_until
 # A record's version counts the times that its author published, which a clock decides.
 BY_THE_CLOCK = {"sent_at", "worked_at", "ended_at", "time", "heard_at", "records_digest"}
 LLM_CALLS = 8  # in a round, as the experiments say
+PEERS = {"replicator": 4, "bomber": 1, "scanner": 2, "balanced": 2}  # each one's style and rounds
 
 _WARRIORS = (
     "mov 0, 1\n dat {a}, {b}",
@@ -65,6 +67,10 @@ def environment_of(source):
     return kept | {"PYTHONPATH": str(source), "COLUMNS": "100", "PYTHONUTF8": "1"}
 
 
+def _key_of(name):
+    return hashlib.sha256(name.encode()).digest()
+
+
 class LoneNode:
     """A folder with no connection to any other, whose key follows from its name."""
 
@@ -74,7 +80,7 @@ class LoneNode:
         self.requests = []
         self._experiment = experiment
         folder.mkdir()
-        (folder / "key").write_text(hashlib.sha256(folder.name.encode()).hexdigest())
+        (folder / "key").write_text(_key_of(folder.name).hex())
         if peers:
             shutil.copy(experiment, folder / "experiment.toml")
             with self.database() as database:
@@ -164,6 +170,27 @@ def among_peers(source, given, scratch):
     }
 
 
+def in_a_crowd(source, given, scratch):
+    """The same peers' champions, signed for an experiment whose pool is too small for them all."""
+    values = tomllib.loads((given / "drq.toml").read_text(encoding="utf-8"))
+    experiment = hashlib.sha256(pack(values)).hexdigest()
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript((given / "peers.sql").read_text(encoding="utf-8"))
+        query = "SELECT author, slot, payload FROM records WHERE slot GLOB 'champion/*'"
+        champions = database.execute(f"{query} ORDER BY version").fetchall()
+        database.execute("DROP TABLE records")
+        database.execute("REPLACE INTO node VALUES ('experiment', ?)", (json.dumps(experiment),))
+        slots = {slot: Slot(1 << 16, unpack) for _, slot, _ in champions}
+        store = RecordStore(database, experiment, slots, len(PEERS))
+        identities = {each.id: each for each in map(Identity, map(_key_of, PEERS))}
+        for author, slot, payload in champions:
+            store.write(identities[author], {slot: payload})
+        peers = _records_as_sql(database)
+    node = LoneNode(source, scratch / "ann", given / "drq.toml", peers)
+    node.join_with_scripted_llm(5)
+    return node.observed()
+
+
 def _data_of(page):
     element = re.search(r'<script id="data"[^>]*>(.*?)</script>', page.read_text(encoding="utf-8"))
     data = json.loads(element[1], parse_float=_rounded)
@@ -189,6 +216,7 @@ RUNS = {
     "dei-scripted": partial(scripted, "dei.toml"),
     "drq-scripted": partial(scripted, "drq.toml"),
     "among-peers": among_peers,
+    "in-a-crowd": in_a_crowd,
     "acdc-generations": generations,
 }
 
@@ -200,10 +228,11 @@ def run(name, source, given, scratch):
 def make_peers(source, given, scratch):
     """The SQL of a folder with four peers' records. Each knew those before; the last lies."""
     peers = None
-    for style, rounds in {"replicator": 4, "bomber": 1, "scanner": 2, "balanced": 2}.items():
+    for style, rounds in PEERS.items():
         node = LoneNode(source, scratch / style, given / "dei.toml", peers)
         node.join(f"genetic:{style}", rounds)
-        peers = _records_as_sql(node)
+        with node.database() as database:
+            peers = _records_as_sql(database)
     with node.database() as database, database:
         query = "SELECT slot, payload FROM corewar_shared WHERE slot GLOB 'panel/*' ORDER BY slot"
         slot, payload = database.execute(query).fetchone()
@@ -212,14 +241,14 @@ def make_peers(source, given, scratch):
         false_claims = {slot: inflated, "panel/5": payload}
         database.executemany("REPLACE INTO corewar_shared VALUES (?, ?)", false_claims.items())
     node.join(f"genetic:{style}", rounds)
-    return _records_as_sql(node)
-
-
-def _records_as_sql(node):
-    wanted = re.compile(r'(CREATE TABLE|INSERT INTO) "?(node|records)\b')
     with node.database() as database:
-        lines = [line for line in database.iterdump() if wanted.match(line)]
-        (version,) = database.execute("PRAGMA user_version").fetchone()
+        return _records_as_sql(database)
+
+
+def _records_as_sql(database):
+    wanted = re.compile(r'(CREATE TABLE|INSERT INTO) "?(node|records)\b')
+    lines = [line for line in database.iterdump() if wanted.match(line)]
+    (version,) = database.execute("PRAGMA user_version").fetchone()
     return "\n".join(["BEGIN;", *lines, "COMMIT;", f"PRAGMA user_version = {version};", ""])
 
 

@@ -47,17 +47,20 @@ def test_the_names_that_the_manual_imported_remain():
 
 
 @pytest.fixture
-def first_release(tmp_path):
-    """An environment in which the commands are those of 0.1.0."""
-    command = [require_program("git"), "-C", ROOT, "archive", FIRST_COMMIT]
-    archive = subprocess.run(command, capture_output=True)
-    require(archive.returncode == 0, f"this copy lacks the commit {FIRST_COMMIT:.7} of 0.1.0")
-    source = tmp_path / "0.1.0"
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(source, filter="data")
+def first_release(pytestconfig):
+    """An environment in which the commands are those of 0.1.0. Its compiled simulator is kept."""
+    source = pytestconfig.cache.mkdir("released") / FIRST_COMMIT
+    if not source.exists():
+        command = [require_program("git"), "-C", ROOT, "archive", FIRST_COMMIT]
+        archive = subprocess.run(command, capture_output=True)
+        require(archive.returncode == 0, f"this copy lacks the commit {FIRST_COMMIT:.7} of 0.1.0")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(source.with_suffix(".part"), filter="data")
+        source.with_suffix(".part").rename(source)
     env = environment_of(source)
-    where = [sys.executable, "-P", "-c", "import node; print(node.__file__)"]
-    assert subprocess.check_output(where, env=env, text=True).startswith(str(source))
+    program = "from corewar import mars; mars.warm_up(); print(mars.__file__)"
+    where = subprocess.check_output([sys.executable, "-P", "-c", program], env=env, text=True)
+    assert where.startswith(str(source))
     return env
 
 
