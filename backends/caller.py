@@ -57,25 +57,20 @@ class Caller:
 
     async def call(self, attempt: Attempt[T], worst: Usage) -> Outcome[T]:
         """Count one call, and repeat `attempt` until it ends some other way than transiently."""
+        charges: list[Charge] = []
         async with self._places:
             try:
-                return await self._counted(attempt, worst)
-            except BackendError as error:
-                self._fatal = str(error)
-                # They are about to be refused too. Cancelled now, they would stay charged.
-                with anyio.move_on_after(_SECONDS_FOR_OTHERS_TO_END):
-                    for ended in list(self._in_flight):
-                        await ended.wait()
+                return await self._persist(attempt, worst, charges)
+            except BaseException as error:
+                if charges and all(charge.is_void for charge in charges):
+                    self._ledger.take_back_call()
+                if isinstance(error, BackendError):
+                    self._fatal = str(error)
+                    # The others are about to be refused too. Cancelled, they would stay charged.
+                    with anyio.move_on_after(_SECONDS_FOR_OTHERS_TO_END):
+                        for ended in list(self._in_flight):
+                            await ended.wait()
                 raise
-
-    async def _counted(self, attempt: Attempt[T], worst: Usage) -> Outcome[T]:
-        charges: list[Charge] = []
-        try:
-            return await self._persist(attempt, worst, charges)
-        except BaseException:
-            if charges and all(charge.is_void for charge in charges):
-                self._ledger.take_back_call()
-            raise
 
     async def _persist(
         self, attempt: Attempt[T], worst: Usage, charges: list[Charge]

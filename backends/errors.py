@@ -1,5 +1,7 @@
 """What can go wrong with a model call, by whose turn it is to act."""
 
+from dataclasses import KW_ONLY, dataclass
+
 
 class BackendError(Exception):
     """The user must act. The message gives the cause and the remedy."""
@@ -9,23 +11,16 @@ class BudgetError(Exception):
     """A cap is reached. The call was not sent and is not counted."""
 
 
+@dataclass(eq=False)
 class TransientError(Exception):
     """An attempt failed in a way that waiting may cure. It never leaves this package."""
 
-    def __init__(
-        self,
-        cause: str,
-        *,
-        retry_after: float = 0.0,
-        maybe_billed: bool = False,
-        maybe_the_prompt: bool = False,
-        unreachable: bool = False,
-    ) -> None:
-        super().__init__(cause)
-        self.retry_after = retry_after
-        self.maybe_billed = maybe_billed
-        self.maybe_the_prompt = maybe_the_prompt
-        self.unreachable = unreachable
+    cause: str
+    _: KW_ONLY
+    retry_after: float = 0.0
+    maybe_billed: bool = False
+    maybe_the_prompt: bool = False
+    unreachable: bool = False
 
 
 class DeclinedError(Exception):

@@ -37,13 +37,12 @@ _RESTART_WINDOW_SECONDS = 600.0
 class Server:
     """`command` is given a `--host` and `--port` on loopback, and must answer `/health` there."""
 
-    def __init__(self, name: str, command: Sequence[str], env: Mapping[str, str], key: str) -> None:
+    def __init__(self, command: Sequence[str], env: Mapping[str, str], key: str) -> None:
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self._port: int = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self._port}"
         self.key = key  # that its clients must send
-        self._name = name
         self._command = [*command, "--host", "127.0.0.1", "--port", str(self._port)]
         self._env = env
         self._guardian: Process | None = None
@@ -91,10 +90,10 @@ class Server:
         self._deaths = [*(at for at in self._deaths if now - at < _RESTART_WINDOW_SECONDS), now]
         if len(self._deaths) > MOST_RESTARTS:
             raise BackendError(
-                f"{self._name} keeps dying ({words}). If memory ran out, choose a smaller model "
+                f"vLLM keeps dying ({words}). If memory ran out, choose a smaller model "
                 "or lower the option concurrency."
             )
-        logger.warning("%s died (%s). Starting it again.", self._name, words)
+        logger.warning("vLLM died (%s). Starting it again.", words)
 
     async def _wait_until_ready(self, guardian: Process) -> None:
         with anyio.move_on_after(START_SECONDS):
@@ -103,7 +102,7 @@ class Server:
                     return
                 await anyio.sleep(0.2)
         raise BackendError(
-            f"{self._name} did not start ({await self.stop()}). To see all its output, "
+            f"vLLM did not start ({await self.stop()}). To see all its output, "
             f"run: {shlex.join(self._command)}"
         )
 
@@ -163,7 +162,7 @@ async def run_vllm(
         **(env or {}),
     }
     logger.info("Starting vLLM, which can take minutes.")
-    server = Server("vLLM", [str(path), "serve", model, *arguments], environment, key)
+    server = Server([str(path), "serve", model, *arguments], environment, key)
     try:
         await server.ensure_running()
         yield server

@@ -97,16 +97,10 @@ class AnthropicDialect:
             {"role": turn.role, "content": turn.text if turn.text.strip() else "(empty)"}
             for turn in prompt.messages
         ]
-        message = await self._transport.exchange(
-            lambda: self._messages.create(
-                model=self._spec.model or "",
-                messages=messages,
-                max_tokens=max_tokens,
-                extra_body=body,
-            ),
-            anthropic.APIError,
-            _Message,
+        request = self._messages.create(
+            model=self._spec.model or "", messages=messages, max_tokens=max_tokens, extra_body=body
         )
+        message = await self._transport.exchange(request, anthropic.APIError, _Message)
         text = "".join(block.text for block in message.content if block.type == "text")
         return Completion(
             self._endpoint.redact_whole(text),

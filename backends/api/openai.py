@@ -79,6 +79,7 @@ class _Embeddings(BaseModel):
 class OpenAIDialect:
     def __init__(self, spec: Spec, endpoint: Endpoint) -> None:
         self._spec = spec
+        self._model = spec.model or ""
         self._endpoint = endpoint
         self._transport = Transport(spec, endpoint, "OPENAI_API_KEY", ("authorization", "Bearer "))
         url = endpoint.url.rstrip("/").removesuffix("/chat/completions")
@@ -140,13 +141,8 @@ class OpenAIDialect:
     async def post(self, prompt: Prompt, parts: Sequence[Mapping[str, Any]]) -> Completion:
         body = dict(ChainMap(*map(dict, parts)))
         messages = body.pop("messages", prompt.chat())
-        chat = await self._transport.exchange(
-            lambda: self._chat.create(
-                model=self._spec.model or "", messages=messages, extra_body=body
-            ),
-            openai.APIError,
-            _Chat,
-        )
+        request = self._chat.create(model=self._model, messages=messages, extra_body=body)
+        chat = await self._transport.exchange(request, openai.APIError, _Chat)
         choice = chat.choices[0] if chat.choices else _Choice(message=_Message())
         message, usage = choice.message, chat.usage or _Usage()
         content = message.content or message.refusal or ""
@@ -161,14 +157,11 @@ class OpenAIDialect:
         )
 
     async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], Usage | None]:
+        request = self._embeddings.create(
+            model=self._model, input=list(texts), encoding_format="float"
+        )
         try:
-            reply = await self._transport.exchange(
-                lambda: self._embeddings.create(
-                    model=self._spec.model or "", input=list(texts), encoding_format="float"
-                ),
-                openai.APIError,
-                _Embeddings,
-            )
+            reply = await self._transport.exchange(request, openai.APIError, _Embeddings)
         except RejectedError as rejection:
             raise DeclinedError(str(rejection)) from None
         vectors = [row.embedding for row in sorted(reply.data, key=lambda row: row.index)]

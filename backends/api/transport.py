@@ -5,7 +5,7 @@ import json
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import aclosing
 from typing import Annotated, Any, TypeVar
 
@@ -76,13 +76,13 @@ class Transport:
             ) from None
 
     async def exchange(
-        self, request: Callable[[], Awaitable[Any]], sdk_error: type[Exception], shape: type[Body]
+        self, request: Awaitable[Any], sdk_error: type[Exception], shape: type[Body]
     ) -> Body:
         """Run an SDK's raw-response call, and check the body, which the SDKs take on trust."""
         host = self.endpoint.host
         try:
             with anyio.fail_after(self._seconds):
-                response: httpx2.Response = (await request()).http_response
+                response: httpx2.Response = (await request).http_response
                 await response.aread()
         except TimeoutError:
             raise TransientError(

@@ -3,7 +3,7 @@
 import json
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
@@ -88,13 +88,16 @@ class Draft:
 class Engine(ABC):
     """Synchronous and not thread-safe: it belongs in a process of its own."""
 
-    def __init__(self, name: str, tokenizer: Any, ends: Iterable[int], context: int | None) -> None:
+    def __init__(self, name: str, tokenizer: Any, ends: Any, context: int | None) -> None:
+        """`ends` is a config's `eos_token_id`: a token, a list of them, or None."""
         self.name = name
         self.thinking: bool | None = None  # None leaves it to the model's chat template
         self._tokenizer = tokenizer
+        ends = ends if isinstance(ends, list) else [ends]
         self._ends = frozenset({tokenizer.eos_token_id, *ends} - {None})
         self._context = context or 2**31
         self._unusable_grammars: set[str] = set()
+        self._prefix: tuple[list[int], Any] = ([], None)  # the latest, and its attention cache
 
     def limit_context(self, tokens: int) -> None:
         """Hold each prompt and its reply to fewer tokens than the model allows."""

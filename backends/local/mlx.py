@@ -29,12 +29,8 @@ class MlxEngine(Engine):
             tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         if not has_gpu() and fits_as_float32(folder):
             self._model.set_dtype(mx.float32)
-        self._prefix: tuple[list[int], Any] = ([], None)
-        ends: Any = config.get("eos_token_id")
         context = config.get("text_config", config).get("max_position_embeddings")
-        super().__init__(
-            folder.name, tokenizer, ends if isinstance(ends, list) else [ends], context
-        )
+        super().__init__(folder.name, tokenizer, config.get("eos_token_id"), context)
 
     def _decode(self, drafts: list[Draft], prefix: list[int]) -> Iterator[None]:
         generator: Any = BatchGenerator(self._model)

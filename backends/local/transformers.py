@@ -57,12 +57,8 @@ class TransformersEngine(Engine):
                 f"{folder.name} keeps no attention cache, which this backend needs. "
                 "Serve it with vLLM or llama-server."
             )
-        self._prefix: tuple[list[int], Any] = ([], None)
-        ends = model.generation_config.eos_token_id
         context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-        super().__init__(
-            folder.name, tokenizer, ends if isinstance(ends, list) else [ends], context
-        )
+        super().__init__(folder.name, tokenizer, model.generation_config.eos_token_id, context)
 
     def _dtype(self, folder: Path) -> torch.dtype | str:
         if self._device == "cpu":
