@@ -1,15 +1,14 @@
 """The multiaddresses that nodes use, read forgivingly and without libp2p."""
 
-import ipaddress
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from ipaddress import IPv4Address, IPv6Address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Self
 
 from gossip.errors import NetworkError
-from gossip.identity import key_of
+from gossip.identity import is_id
 
 MAX_ADDRESS_LENGTH = 400
 
@@ -46,16 +45,13 @@ class Address:
         kind, host, port = match["kind"], match["host"], int(match["port"])
         if port > 65535:
             raise ValueError("ports end at 65535")
-        try:
-            for peer in filter(None, (match["peer"], match["relay"])):
-                key_of(peer)
-        except ValueError:
-            raise ValueError("its peer id is cut short or mistyped") from None
+        if any(peer and not is_id(peer) for peer in (match["peer"], match["relay"])):
+            raise ValueError("its peer id is cut short or mistyped")
         return cls(kind, _checked_host(kind, host), port, match["peer"], match["relay"])
 
     @property
-    def ip(self) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-        return None if self.kind.startswith("dns") else ipaddress.ip_address(self.host)
+    def ip(self) -> IPv4Address | IPv6Address | None:
+        return None if self.kind.startswith("dns") else ip_address(self.host)
 
     @property
     def first_hop(self) -> Self:
@@ -71,9 +67,9 @@ class Address:
 def _checked_host(kind: str, host: str) -> str:
     with suppress(ValueError):
         if kind == "ip4":
-            return str(ipaddress.IPv4Address(host))
+            return str(IPv4Address(host))
         if kind == "ip6" and "%" not in host:
-            return str(ipaddress.IPv6Address(host))
+            return str(IPv6Address(host))
     if kind.startswith("dns") and _HOST_NAME.fullmatch(host):
         return host
     expected = {"ip4": "an IPv4 address", "ip6": "an IPv6 address"}.get(kind, "a host name")

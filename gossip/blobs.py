@@ -10,7 +10,6 @@ import os
 import sqlite3
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Protocol
 from weakref import WeakValueDictionary
@@ -182,9 +181,7 @@ class LocalBlobs:
             )
 
     async def add(self, path: Path) -> BlobRef:
-        ref, manifest = await to_thread.run_sync(
-            partial(_describe, path, from_thread.check_cancelled)
-        )
+        ref, manifest = await to_thread.run_sync(_describe, path, from_thread.check_cancelled)
         self._remember(_real(path), ref, manifest)
         return ref
 

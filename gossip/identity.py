@@ -35,6 +35,13 @@ def key_of(peer: str) -> bytes:
     raise ValueError("not an Ed25519 peer id")
 
 
+def is_id(text: str) -> bool:
+    try:
+        return bool(key_of(text))
+    except ValueError:
+        return False
+
+
 def is_binary_id(data: bytes) -> bool:
     return len(data) == len(_ID_PREFIX) + KEY_BYTES and data.startswith(_ID_PREFIX)
 

@@ -50,13 +50,5 @@ class Record:
     def _signed_bytes(self) -> bytes:
         # Plain concatenation: a verifier in another language needs no canonical encoder.
         slot = self.slot.encode()
-        return b"".join(
-            (
-                _CONTEXT,
-                bytes.fromhex(self.experiment),
-                key_of(self.author),
-                struct.pack(">QB", self.version, len(slot)),
-                slot,
-                self.payload,
-            )
-        )
+        prefix = _CONTEXT + bytes.fromhex(self.experiment) + key_of(self.author)
+        return prefix + struct.pack(">QB", self.version, len(slot)) + slot + self.payload

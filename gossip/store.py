@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice, repeat
 
-from gossip.identity import Identity, id_of, key_of
+from gossip.identity import Identity, id_of, is_id, key_of
 from gossip.record import MAX_PAYLOAD, MAX_SLOT_NAME, MAX_VERSION, Record, Slot
 from gossip.summary import Summary
 
@@ -193,11 +193,7 @@ class RecordStore:
             return "unknown slot"
         if len(record.payload) > self.slots[record.slot].max_bytes:
             return "oversized"
-        try:
-            key_of(record.author)
-        except ValueError:
-            return "malformed"
-        return None if 0 < record.version <= MAX_VERSION else "malformed"
+        return None if is_id(record.author) and 0 < record.version <= MAX_VERSION else "malformed"
 
     def _is_newer(self, record: Record) -> bool:
         query = "SELECT version, hash FROM records WHERE author = ? AND slot = ?"
@@ -219,16 +215,9 @@ class RecordStore:
 
     def _put(self, record: Record) -> None:
         self._database.execute(
-            "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (
-                record.author,
-                record.slot,
-                record.version,
-                record.hash,
-                record.experiment,
-                record.signature,
-                record.payload,
-            ),
+            """INSERT OR REPLACE INTO records
+            VALUES (:author, :slot, :version, :hash, :experiment, :signature, :payload)""",
+            {**vars(record), "hash": record.hash},
         )
         self.summary.touch(key_of(record.author).hex())
         if len(self.summary) > self.max_authors:

@@ -123,7 +123,7 @@ class Connection:
         self.peer = secured.get_remote_peer().to_base58()
         key_of(self.peer)
         await agree(Negotiation(secured.read, secured.write), "/yamux/1.0.0")
-        self._muxer = Muxer(secured, self._pipe, settings.timing.keepalive, self.close)
+        self._muxer = Muxer(secured, self._pipe, settings.timing.keepalive)
 
     async def _serve(self, task_status: TaskStatus[None]) -> None:
         task_status.started()

@@ -5,6 +5,7 @@ share a port with another process without a word, refuse a peer for a minute aft
 dial, hide why it failed, and end the process when a handler raises.
 """
 
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -27,21 +28,17 @@ MAX_STRANGERS = 64  # inbound connections that have not said hello yet
 
 class Host:
     def __init__(
-        self,
-        settings: NetworkSettings,
-        identity: Identity,
-        supervisor: Supervisor,
-        tasks: TaskGroup,
+        self, settings: NetworkSettings, identity: Identity, dropped: Counter[str], tasks: TaskGroup
     ) -> None:
         self.id = identity.id
         self.settings = settings
-        self.supervisor = supervisor
+        self.supervisor = Supervisor(dropped)
         self.tasks = tasks
         self.handlers: dict[str, Handler] = {
             "/ipfs/id/1.0.0": self._identify,
             "/ipfs/ping/1.0.0": _echo,
         }
-        self.local = Local(identity, settings, supervisor, self.handlers)
+        self.local = Local(identity, settings, self.supervisor, self.handlers)
         self.bound: list[Address] = []
         self._members: list[Connection] = []
         self._strangers: list[Connection] = []
@@ -141,13 +138,13 @@ async def _echo(_connection: Connection, stream: Stream) -> None:
 
 @asynccontextmanager
 async def open_host(
-    settings: NetworkSettings, identity: Identity, supervisor: Supervisor
+    settings: NetworkSettings, identity: Identity, dropped: Counter[str]
 ) -> AsyncIterator[Host]:
     """Leaving it closes every socket at once. The body's exception comes out as it was raised."""
     failure = None
     try:
         async with anyio.create_task_group() as tasks:
-            yield Host(settings, identity, supervisor, tasks)
+            yield Host(settings, identity, dropped, tasks)
             tasks.cancel_scope.cancel()
     except BaseExceptionGroup as group:
         if len(group.exceptions) > 1:

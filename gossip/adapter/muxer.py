@@ -31,8 +31,8 @@ class Pipe(RawConnection):
     ) -> None:
         super().__init__(self, is_initiator)
         self.has_heard = False
+        self.abort = abort
         self._transport = transport
-        self._abort = abort
         self._incoming = Buffered(self._receive)
         self._outgoing: list[bytes] = []
         self._unsent = 0
@@ -62,7 +62,7 @@ class Pipe(RawConnection):
         self._unsent += len(data)
         self._written.set()
         if self._unsent > MAX_UNSENT:
-            self._abort("stalled")
+            self.abort("stalled")
 
     async def drained(self, down_to: int = _COMFORTABLY_UNSENT) -> None:
         while self._unsent > down_to and not self._is_broken:
@@ -85,7 +85,7 @@ class Pipe(RawConnection):
             self._sent.set()
 
     async def close(self) -> None:
-        self._abort(None)
+        self.abort(None)
 
     def get_remote_address(self) -> None:
         return None
@@ -94,17 +94,10 @@ class Pipe(RawConnection):
 class Muxer(library.Yamux):
     """Adds a keepalive, and a limit for peers that ignore their windows."""
 
-    def __init__(
-        self,
-        secured: ISecureConn,
-        pipe: Pipe,
-        keepalive: float,
-        abort: Callable[[str | None], None],
-    ) -> None:
+    def __init__(self, secured: ISecureConn, pipe: Pipe, keepalive: float) -> None:
         super().__init__(secured, secured.get_remote_peer())
         self._pipe = pipe
         self._keepalive = keepalive
-        self._abort = abort
 
     async def _measure_rtt_loop(self) -> None:
         # Silent turns are counted, not seconds: after this node itself slept, peers get their say.
@@ -116,7 +109,7 @@ class Muxer(library.Yamux):
             silent_turns = 0 if self._pipe.has_heard else silent_turns + 1
             if silent_turns:
                 await self._ping()
-        self._abort(None)
+        self._pipe.abort(None)
 
     async def _ping(self) -> None:
         self._ping_sent_time = anyio.current_time()
@@ -125,7 +118,7 @@ class Muxer(library.Yamux):
 
     async def _read_data_body(self, length: int) -> bytes:
         if sum(map(len, self.stream_buffers.values())) + length > MAX_UNREAD:
-            self._abort("flood")
+            self._pipe.abort("flood")
             await checkpoint()
         return await super()._read_data_body(length)
 

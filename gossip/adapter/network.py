@@ -3,7 +3,7 @@
 import sqlite3
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import anyio
 
@@ -13,7 +13,6 @@ from gossip.adapter.dialer import Dialer
 from gossip.adapter.greetings import Greetings
 from gossip.adapter.hints import Hints
 from gossip.adapter.host import Host, open_host
-from gossip.adapter.limits import Supervisor
 from gossip.adapter.relay import RelayService
 from gossip.adapter.requests import Requests, ask
 from gossip.adapter.settings import NetworkSettings, own_address, peer_address
@@ -104,7 +103,7 @@ async def open_network(
     database: sqlite3.Connection,
 ) -> AsyncIterator[Network]:
     """Listens at once, and dials in the background. Raises NetworkError if it cannot listen."""
-    async with open_host(settings, identity, Supervisor(store.dropped)) as host:
+    async with open_host(settings, identity, store.dropped) as host:
         network = Network(host, store, experiment, database)
         await network._start()
         yield network
@@ -126,7 +125,7 @@ async def fetch_experiment(settings: NetworkSettings) -> bytes:
             failures[address] = error
 
     async with (
-        open_host(settings, Identity.generate(), Supervisor(Counter())) as host,
+        open_host(settings, Identity.generate(), Counter()) as host,
         anyio.create_task_group() as attempts,
     ):
         for address in addresses:
@@ -137,12 +136,8 @@ async def fetch_experiment(settings: NetworkSettings) -> bytes:
 
 
 async def _experiment_at(host: Host, address: Address) -> bytes:
-    connection = await host.dial(address, Scope.ANYTHING)
-    try:
-        with explained(address):
-            experiment = await ask(connection, "experiment", None, MAX_BYTES)
-            if not isinstance(experiment, bytes):
-                raise ProtocolError("not an experiment")
-            return experiment
-    finally:
-        connection.close()
+    with closing(await host.dial(address, Scope.ANYTHING)) as connection, explained(address):
+        experiment = await ask(connection, "experiment", None, MAX_BYTES)
+        if not isinstance(experiment, bytes):
+            raise ProtocolError("not an experiment")
+        return experiment

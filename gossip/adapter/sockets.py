@@ -30,20 +30,16 @@ async def bind(address: Address) -> SocketListener:
     try:
         raw = socket.create_server((address.host, address.port), family=family, backlog=128)
     except OSError as error:
-        raise _cannot_listen(address, error) from None
+        if error.errno == errno.EADDRINUSE:
+            raise PortInUseError(
+                f"Port {address.port} is in use, perhaps by another node. Stop that one, or listen "
+                "on another port; port 0 picks a free one."
+            ) from None
+        raise NetworkError(
+            f"Cannot listen on {address}: {_reason(error)}. Listen on an address of this machine "
+            "and a port above 1023, such as /ip4/0.0.0.0/tcp/4001."
+        ) from None
     return await SocketListener.from_socket(raw)
-
-
-def _cannot_listen(address: Address, error: OSError) -> NetworkError:
-    if error.errno == errno.EADDRINUSE:
-        return PortInUseError(
-            f"Port {address.port} is in use, perhaps by another node. Stop that one, or listen on "
-            "another port; port 0 picks a free one."
-        )
-    return NetworkError(
-        f"Cannot listen on {address}: {_reason(error)}. Listen on an address of this machine and "
-        "a port above 1023, such as /ip4/0.0.0.0/tcp/4001."
-    )
 
 
 def on_each_interface(address: Address) -> list[Address]:

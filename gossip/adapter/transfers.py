@@ -1,7 +1,7 @@
 """Blobs over streams: served from disk, and fetched from one holder after another."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from sqlite3 import Connection as Database
 from typing import Annotated
 
@@ -16,7 +16,7 @@ from gossip.adapter.streams import Stream
 from gossip.blobs import HASH_BYTES, BlobRef, Download, LocalBlobs
 from gossip.codec import pack
 from gossip.errors import ProtocolError
-from gossip.identity import key_of
+from gossip.identity import is_id
 from gossip.wire import decode, expect
 
 PROTOCOL = "/acdc-node/blobs/1"
@@ -57,7 +57,7 @@ class Transfers:
 
     async def _download(self, download: Download, holders: Sequence[str]) -> None:
         """Ask the holders that are connected, then any peer that has it, then the other holders."""
-        named = [peer for peer in dict.fromkeys(holders) if peer != self._host.id and _is_id(peer)]
+        named = [peer for peer in dict.fromkeys(holders) if peer != self._host.id and is_id(peer)]
         async with self._downloads:
             tried: set[str] = set()
             while not download.is_complete:
@@ -134,9 +134,3 @@ class Transfers:
             if await stream.ask((ref.id, download.next_chunk), 16) == ref.size:
                 while not download.is_complete:
                     await download.append(await stream.read(ref.chunk_size(download.next_chunk)))
-
-
-def _is_id(text: str) -> bool:
-    with suppress(ValueError):
-        return bool(key_of(text))
-    return False
