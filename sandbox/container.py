@@ -43,10 +43,8 @@ class Docker(Sandbox):
             client.inspect_image(self._image)  # type: ignore[no-untyped-call]
             # A node killed between making a container and starting it leaves an idle shell.
             for left in client.containers(all=True, filters={"label": LABEL}):
-                if (
-                    left["State"] != "running"
-                    and left["Created"] < time.time() - _ABANDONED_SECONDS
-                ):
+                is_old = left["Created"] < time.time() - _ABANDONED_SECONDS
+                if is_old and left["State"] != "running":
                     _remove(client, left["Id"])
 
     @contextmanager

@@ -51,18 +51,14 @@ class _Outcome(Enum):
     OTHER = auto()
 
 
+@dataclass
 class Preprocessor:
-    def __init__(
-        self,
-        symbols: Symbols,
-        registers: Registers,
-        max_length: int,
-        warn: Callable[[RedcodeError], None],
-    ) -> None:
-        self._symbols = symbols
-        self._registers = registers
-        self._max_length = max_length
-        self._warn = warn
+    symbols: Symbols
+    registers: Registers
+    max_length: int
+    warn: Callable[[RedcodeError], None]
+
+    def __post_init__(self) -> None:
         self._statements: list[Statement] = []
         self._waiting: list[str] = []  # labels that have not yet met what they name
         self._address = 0
@@ -88,7 +84,7 @@ class Preprocessor:
         return False
 
     def _read(self, text: str, cursor: _Cursor) -> _Outcome:
-        self._symbols.charge(text)
+        self.symbols.charge(text)
         if self._skipped_blocks:
             self._skip(text)
             return _Outcome.OTHER
@@ -100,12 +96,12 @@ class Preprocessor:
                 return self._keyword(keyword, text[word.end(1) :], cursor)
             if word[1] == "CURLINE":
                 raise RedcodeError("CURLINE is a reserved word and cannot be a label")
-            name, text = self._symbols.join(word[1], word[2]), text[word.end() :]
-            if name in self._symbols.macros:
+            name, text = self.symbols.join(word[1], word[2]), text[word.end() :]
+            if name in self.symbols.macros:
                 outcome = self._expand(name, text)
                 if outcome is not _Outcome.LABELS:
                     return outcome
-            elif name in self._symbols.labels or name in self._symbols.counters:
+            elif name in self.symbols.labels or name in self.symbols.counters:
                 self._warning(f"{quote(name)} is already defined, so this whole line is ignored")
                 return _Outcome.LABELS
             elif len(self._waiting) == MAX_LABELS:
@@ -143,19 +139,18 @@ class Preprocessor:
                 f"{quote(word[1])} cannot follow {opcode}: both are reserved words, "
                 "and neither can be a label"
             )
-        operands = self._symbols.replace_known(operands, self._address, origin)
+        operands = self.symbols.replace_known(operands, self._address, origin)
         self._statements.append(Statement(self._line.number, opcode, attached + blank + operands))
         self._place_labels()
         if opcode == "END":
             self._ended = True
         elif opcode not in PSEUDO_OPCODES:
             self._address += 1
-            if self._address > self._max_length:
-                raise RedcodeError(f"more than the {self._max_length} instructions allowed")
+            if self._address > self.max_length:
+                raise RedcodeError(f"more than the {self.max_length} instructions allowed")
 
     def _place_labels(self) -> None:
-        for name in self._waiting:
-            self._symbols.labels[name] = self._address
+        self.symbols.labels.update(dict.fromkeys(self._waiting, self._address))
         self._waiting.clear()
 
     def _define(self, text: str, cursor: _Cursor) -> None:
@@ -167,22 +162,22 @@ class Preprocessor:
             if equ := _EQU.match(line.text):
                 body.append(Line(line.number, line.text[equ.end() :]))
             elif line.text.startswith(ASSERT):
-                self._warn(RedcodeError("an ;assert just after an EQU is ignored", line.number))
+                self.warn(RedcodeError("an ;assert just after an EQU is ignored", line.number))
             else:
                 break
-            self._symbols.charge(line.text)
+            self.symbols.charge(line.text)
             cursor.position += 1
-        self._symbols.macros.update(dict.fromkeys(self._waiting, body))
+        self.symbols.macros.update(dict.fromkeys(self._waiting, body))
         self._waiting.clear()
 
     def _expand(self, name: str, rest: str) -> _Outcome:
         """Read an EQU that stands where a label could. `rest` follows its last line."""
-        cursor = _Cursor(self._symbols.macros[name])
+        cursor = _Cursor(self.symbols.macros[name])
         first = cursor.lines[0].text.lstrip(" ")
         if first and not _WORD.match(first):
             raise RedcodeError(f"{quote(name)} is already an EQU, and cannot be defined again")
         outcome = _Outcome.LABELS
-        with self._symbols.inside(name):
+        with self.symbols.inside(name):
             while not self._ended and (line := cursor.peek()):
                 cursor.position += 1
                 outcome = self._read(line.text, cursor)
@@ -197,25 +192,25 @@ class Preprocessor:
     def _repeat(self, count_text: str, cursor: _Cursor) -> None:
         counter = self._waiting.pop() if self._waiting else None
         self._place_labels()
-        count = evaluate(self._replace(count_text), self._registers)
+        count = evaluate(self._replace(count_text), self.registers)
         if count > MAX_REPEATS:
             raise RedcodeError(f"FOR {count} is more than the limit of {MAX_REPEATS:,} repetitions")
         if count <= 0:
             self._skipped_blocks = 1
             return
         opening, first = self._line, cursor.position
-        with self._symbols.inside(None):
+        with self.symbols.inside(None):
             for repetition in range(1, count + 1):
                 if counter:
-                    self._symbols.counters[counter] = repetition
+                    self.symbols.counters[counter] = repetition
                 cursor.position = first
                 if not self._block(cursor):
                     if not self._ended:
-                        self._warn(RedcodeError("this FOR has no ROF", opening.number))
+                        self.warn(RedcodeError("this FOR has no ROF", opening.number))
                     self._ended = True
                     break
         if counter:
-            self._symbols.counters.pop(counter, None)
+            self.symbols.counters.pop(counter, None)
 
     def _skip(self, text: str) -> None:
         """Anything may stand in a skipped block. Only a FOR or ROF after bare words counts."""
@@ -228,7 +223,7 @@ class Preprocessor:
 
     def _assert(self, condition: str) -> None:
         try:
-            holds = evaluate(self._replace(condition), self._registers)
+            holds = evaluate(self._replace(condition), self.registers)
         except ExpressionError as error:
             self._warning(f"this ;assert is ignored ({error.cause})")
             return
@@ -236,7 +231,7 @@ class Preprocessor:
             raise RedcodeError(f"the warrior asserts {quote(condition)}, which is false here")
 
     def _replace(self, text: str) -> str:
-        return self._symbols.replace_known(text, self._address, self._address)
+        return self.symbols.replace_known(text, self._address, self._address)
 
     def _warning(self, cause: str) -> None:
-        self._warn(RedcodeError(cause, self._line.number))
+        self.warn(RedcodeError(cause, self._line.number))

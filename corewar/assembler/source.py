@@ -11,9 +11,8 @@ from corewar.assembler.limits import MAX_NAME, MAX_SOURCE
 ASSERT = ";"  # begins the text of a line that holds an assertion
 
 _DIRECTIVE = re.compile(r";(redcode| *(?:name|author|assert))\b(.*)", re.ASCII | re.IGNORECASE)
-_SPACES = "\t\v\f\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
+_TYPOGRAPHIC_SPACES = "".join(map(chr, range(0x2000, 0x200B)))
+_SPACES = "\t\v\f\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + _TYPOGRAPHIC_SPACES
 _INVISIBLE = "\xad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
 _DASHES = "\u2010\u2011\u2012\u2013\u2212"
 _PLAIN = str.maketrans(_SPACES + _DASHES, " " * len(_SPACES) + "-" * len(_DASHES), _INVISIBLE)
@@ -61,8 +60,6 @@ def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(text.split("\n"), start=1):
         if line.endswith("\\"):
             pieces.append(line[:-1])
-        elif pieces:
+        else:
             yield number - len(pieces), "".join([*pieces, line]).strip(" ")
             pieces.clear()
-        else:
-            yield number, line.strip(" ")

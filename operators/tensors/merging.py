@@ -78,8 +78,7 @@ class Merge:
         with path.open("wb") as file:
             file.write(encode_header(patch_layout(self._layout, self._variation)))
             for spec in filter(is_merged, self._layout):
-                for entry in self._patch_entries(spec):
-                    file.write(_bytes(entry))
+                file.writelines(map(_bytes, self._patch_entries(spec)))
             file.flush()
             os.fsync(file.fileno())
 
