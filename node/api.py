@@ -44,13 +44,12 @@ async def aggregate(
     show: Callable[[Look], None],
     files: Files,
     *,
-    folders: Sequence[Path] = (),
     keep: Path | None = None,
     exclude: Collection[str] = (),
     serve: tuple[str, int] | None = None,
     forever: bool = False,
 ) -> None:
-    """`show` and `files` get each new look. The report finds ancestors in `folders`."""
+    """`show` and `files` get each new look."""
     async with AsyncExitStack() as stack:
         outputs = [files.write, show]
         if serve:
@@ -66,8 +65,7 @@ async def aggregate(
 
         view = await stack.enter_async_context(source)
         history = stack.enter_context(open_history(keep, view.experiment))
-        report_folders = (folders or [*filter(None, [keep])]) if files.html or serve else None
-        aggregator = Aggregator(view, history, exclude, report_folders=report_folders)
+        aggregator = Aggregator(view, history, exclude, for_report=bool(files.html or serve))
         try:
             await aggregator.follow(output, forever=forever)
         except anyio.get_cancelled_exc_class():
@@ -76,12 +74,10 @@ async def aggregate(
             raise
 
 
-async def export(
-    source: AbstractAsyncContextManager[View], to: Path, folders: Sequence[Path] = ()
-) -> list[Path]:
+async def export(source: AbstractAsyncContextManager[View], to: Path) -> list[Path]:
     async with source as view:
         await anyio.Path(to).mkdir(parents=True, exist_ok=True)
-        written = await view.domain.export(view.store, view.blobs, to, folders)
+        written = await view.domain.export(view, to)
     if not written:
         raise UserError("No node has published anything to export yet. Let one finish a round.")
     return written
@@ -136,7 +132,7 @@ async def demo(
         logger.info("They use the genetic operator, which is no LLM. `--backend auto` is one.")
     folders = await run_network(folder, experiment, arguments)
     async with view_folders(folders) as view:
-        look = look_once(view, folders)
+        look = look_once(view)
     Files(html=folder / DEMO_REPORT).write(look)
     return look
 

@@ -18,21 +18,18 @@ from pathlib import Path
 from common.cores import usable_cores
 from common.database import is_intact, latest_revision, open_to_read, open_to_write
 from common.errors import UserError
-from gossip import Blobs, Record, RecordStore, read_records
+from gossip import Record, RecordStore, read_records
 from gossip.blobs import LocalBlobs
-from node.domains.interface import Domain
+from node.domains.interface import Domain, Gathered
 from node.run.options import Reach
 from node.storage.experiment import Experiment
 from node.storage.folder import DATABASE, SCHEMA, explaining_damage, open_folder, read_folder
 
 
 @dataclass(frozen=True)
-class View:
+class View(Gathered):
     experiment: Experiment
     domain: Domain
-    store: RecordStore
-    blobs: Blobs
-    cache: sqlite3.Connection
     refresh: Callable[[], Awaitable[bool]]  # returns whether the records are now up to date
     # The records for one other thread to read, unchanging. No refresh may run meanwhile.
     snapshot: Callable[[], AbstractContextManager[RecordStore]]
@@ -81,7 +78,9 @@ async def view_folders(paths: Sequence[Path], keep: Path | None = None) -> Async
             with explaining_damage(path):
                 blobs.include(database)
         await refresh()
-        yield View(experiment, domain, store, blobs, cache, refresh, lambda: nullcontext(store))
+        yield View(
+            store, blobs, cache, paths, experiment, domain, refresh, lambda: nullcontext(store)
+        )
 
 
 @asynccontextmanager
@@ -119,9 +118,8 @@ async def view_peers(
                 )
             cache = stack.enter_context(_open_cache(experiment, keep))
             snapshot = partial(_snapshot, path / DATABASE, experiment, domain)
-            yield View(
-                experiment, domain, store, network.blobs, cache, refresh, snapshot, is_current
-            )
+            gathered = store, network.blobs, cache, [keep] if keep else []
+            yield View(*gathered, experiment, domain, refresh, snapshot, is_current)
 
 
 def scratch_database() -> sqlite3.Connection:

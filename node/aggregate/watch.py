@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import anyio
 
@@ -35,26 +34,20 @@ class Look:
     cut_off_since: float | None
 
 
+@dataclass
 class Aggregator:
-    def __init__(
-        self,
-        view: View,
-        history: History,
-        exclude: Collection[str] = (),
-        *,
-        report_folders: Sequence[Path] | None = None,
-        clock: Callable[[], float] = time.time,
-    ) -> None:
-        """Looks have the report's section only with `report_folders`, which may be empty."""
-        self._view = view
-        self._history = history
-        self._excluded = authors_named(exclude, view.store)
-        self._folders = report_folders
-        self._clock = clock
-        self._started = clock()
+    view: View
+    history: History
+    exclude: Collection[str] = ()
+    for_report: bool = False  # whether looks have the domain's section
+    clock: Callable[[], float] = time.time
+
+    def __post_init__(self) -> None:
+        self._excluded = authors_named(self.exclude, self.view.store)
+        self._started = self.clock()
         self._latest: Look | None = None
-        self._sightings = history.sightings()
-        self._in_touch_at = history.samples[-1]["time"] if history.samples else 0
+        self._sightings = self.history.sightings()
+        self._in_touch_at = self.history.samples[-1]["time"] if self.history.samples else 0
         self._read_at = 0.0
         self._sampled: tuple[float, object] | None = None
 
@@ -67,19 +60,19 @@ class Aggregator:
             if before is None or replace(before, time=look.time) != look:
                 show(look)
 
-        is_current = self._view.is_current
+        is_current = self.view.is_current
         while True:
             started = anyio.current_time()
-            await anyio.to_thread.run_sync(update, self._view.store.digest(), is_current)
+            await anyio.to_thread.run_sync(update, self.view.store.digest(), is_current)
             if not forever:
                 return
             # However large the network, a third of the time at most goes to summing it up.
             await anyio.sleep(max(LOOK_SECONDS, 2 * (anyio.current_time() - started)))
-            is_current = await self._view.refresh()
+            is_current = await self.view.refresh()
 
     def look(self, digest: str, *, is_current: bool) -> Look:
         """Slow, and safe off the event loop. `digest` tells whether the records have changed."""
-        now, before = self._clock(), self._latest
+        now, before = self.clock(), self._latest
         summary, section = self._read(digest, now)
         self._sightings = liveness.sight(summary.nodes, self._sightings, self._in_touch_at, now)
         if is_current or not self._in_touch_at:
@@ -89,11 +82,11 @@ class Aggregator:
         if is_current:
             self._sample(now, summary, states)
         else:
-            self._history.interrupt()
+            self.history.interrupt()
             self._sampled = None
         cut_off_since = None if is_current else self._in_touch_at
-        watched = states, self._sightings, self._history.samples, cut_off_since
-        self._latest = Look(now, self._view.domain, summary, section, *watched)
+        watched = states, self._sightings, self.history.samples, cut_off_since
+        self._latest = Look(now, self.view.domain, summary, section, *watched)
         _log_connection(before, self._latest)
         return self._latest
 
@@ -102,25 +95,25 @@ class Aggregator:
         look = self._latest
         if look is None or self._sampled is None or self._sampled[0] == look.time:
             return look
-        self._history.add(look.time, figures_of(look.summary, look.states), look.sightings)
-        return replace(look, samples=self._history.samples)
+        self.history.add(look.time, figures_of(look.summary, look.states), look.sightings)
+        return replace(look, samples=self.history.samples)
 
     def _read(self, digest: str, now: float) -> tuple[Summary, Section | None]:
         before = self._latest
         # A section also reads folders, where an evaluation may have ended.
-        is_stale = self._folders and abs(now - self._read_at) >= SAMPLE_SECONDS
+        reads_folders = self.for_report and self.view.folders
+        is_stale = reads_folders and abs(now - self._read_at) >= SAMPLE_SECONDS
         if before and before.summary.records_digest == digest and not is_stale:
             return before.summary, before.section
         self._read_at = now
         with (
-            self._view.snapshot() as store,
-            without(replace(self._view, store=store), self._excluded) as view,
+            self.view.snapshot() as store,
+            without(replace(self.view, store=store), self._excluded) as view,
         ):
             summary = summarise(view, store.digest(), self._excluded)
-            if self._folders is None:
+            if not self.for_report:
                 return summary, None
-            parts = view.store, view.cache, summary.merged, summary.nodes, self._folders
-            return summary, view.domain.section(*parts)
+            return summary, view.domain.section(view, summary.merged, summary.nodes)
 
     def _sample(self, now: float, summary: Summary, states: Mapping[str, str]) -> None:
         """Changes are taken quickly at first, and after twenty minutes once a minute."""
@@ -130,14 +123,13 @@ class Aggregator:
             wait = SAMPLE_SECONDS if content == sampled else (now - self._started) / 20
             if 0 <= now - sampled_at < min(wait, SAMPLE_SECONDS):
                 return
-        self._history.add(now, figures_of(summary, states), self._sightings)
+        self.history.add(now, figures_of(summary, states), self._sightings)
         self._sampled = now, content
 
 
-def look_once(view: View, report_folders: Sequence[Path] | None = None) -> Look:
+def look_once(view: View) -> Look:
     with open_history(None, view.experiment) as history:
-        aggregator = Aggregator(view, history, report_folders=report_folders)
-        return aggregator.look(view.store.digest(), is_current=True)
+        return Aggregator(view, history, for_report=True).look(view.store.digest(), is_current=True)
 
 
 def _log_connection(before: Look | None, look: Look) -> None:

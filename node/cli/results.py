@@ -60,7 +60,6 @@ def aggregate(
             source,
             Terminal(as_json=as_json, anew=watch).show if is_printed else lambda _: None,
             Files(html, csv),
-            folders=folders or (),
             keep=folder,
             exclude=exclude or (),
             serve=endpoint,
@@ -86,6 +85,6 @@ def export(
     source = open_view(folders, peer, secret_file, None)
 
     async def command() -> None:
-        print(*await api.export(source, to, folders or ()), sep="\n")
+        print(*await api.export(source, to), sep="\n")
 
     run(command)

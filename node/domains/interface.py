@@ -4,6 +4,7 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -34,6 +35,16 @@ class Merged(Protocol):
     def verified(self) -> Figures | None: ...
     @property
     def refuted(self) -> Sequence[object]: ...
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """What a command holds of a network."""
+
+    store: RecordStore
+    blobs: Blobs
+    cache: sqlite3.Connection
+    folders: Sequence[Path]  # those that the records lie in, where a domain may have kept more
 
 
 class Demo(NamedTuple):
@@ -136,21 +147,9 @@ class Domain(ABC):
         """The result of `summarise`, for a terminal. Peers' text goes in as `Text`."""
 
     @abstractmethod
-    def section(
-        self,
-        store: RecordStore,
-        cache: sqlite3.Connection,
-        merged: Any,
-        nodes: Mapping[str, Progress],
-        folders: Sequence[Path],
-    ) -> Section:
+    def section(self, gathered: Gathered, merged: Any, nodes: Mapping[str, Progress]) -> Section:
         """Its part of the report. Runs in a worker thread at each update."""
 
     @abstractmethod
-    async def export(
-        self, store: RecordStore, blobs: Blobs, to: Path, folders: Sequence[Path] = ()
-    ) -> list[Path]:
-        """Write the network's best work into the folder `to`, and name what was written.
-
-        `folders` are those that the records came from, where a domain may have kept more.
-        """
+    async def export(self, gathered: Gathered, to: Path) -> list[Path]:
+        """Write the network's best work into the folder `to`, and name what was written."""

@@ -15,6 +15,7 @@ from backends import BudgetError, Ledger, Spec
 from gossip.blobs import LocalBlobs
 from node.aggregate.liveness import STALLED_SECONDS, judge, sight
 from node.domains.acdc.domain import Acdc
+from node.domains.interface import Gathered
 from node.progress import PROGRESS, Progress
 from node.run.publisher import Publisher
 from qd.search.resources import Resources
@@ -67,7 +68,8 @@ async def test_a_genetic_scientist_resumes_within_its_budget_and_is_exported(len
             await evolver.run_round()
         assert (evolver.rounds, evolver.standing()) == (1, (0, 0))
         resources.store.write(NODE, evolver.shared())
-    [folder] = await domain.export(resources.store, resources.blobs, tmp_path / "export")
+    gathered = Gathered(resources.store, resources.blobs, resources.database, folders=())
+    [folder] = await domain.export(gathered, tmp_path / "export")
     assert len(load_folder(folder)) == 5
 
 

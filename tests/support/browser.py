@@ -31,7 +31,7 @@ def report_of(folders, file):
 
     async def write():
         async with view_folders(folders) as view:
-            Files(html=file).write(look_once(view, folders))
+            Files(html=file).write(look_once(view))
 
     anyio.run(write, backend="trio")
     return file

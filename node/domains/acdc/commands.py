@@ -188,8 +188,8 @@ def evaluate(
 
     if folders and folder:
         raise UserError("--dir goes with --peer. An evaluation of folders is saved in the first.")
-    nodes = folders or [folder or PEER_FOLDER]
-    source = open_view(folders, peer, secret_file, None if folders else nodes[0])
+    saved_in = folders[0] if folders else folder or PEER_FOLDER
+    source = open_view(folders, peer, secret_file, None if folders else saved_in)
     allowance = arguments.read_allowance(workers, max_disk, max_memory)
     evaluator = evaluator or default_evaluator()
     options = join_options(
@@ -210,12 +210,12 @@ def evaluate(
     )
 
     async def command() -> None:
-        summary = await evaluation.evaluate(source, nodes, plan, config, wandb=wandb)
+        summary = await evaluation.evaluate(source, plan, config, wandb=wandb)
         if as_json:
             print(json.dumps(summary.model_dump(mode="json"), allow_nan=False))
         else:
             Console().print(render(summary))
-        logger.info("Saved. Try: acdc-node ask %s QUESTION", shlex.quote(str(nodes[0])))
+        logger.info("Saved. Try: acdc-node ask %s QUESTION", shlex.quote(str(saved_in)))
 
     run(command)
 

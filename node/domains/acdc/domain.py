@@ -13,9 +13,9 @@ from acdc.options import Options
 from acdc.reported import Merged, Reported, summarise
 from backends import Spec
 from common.errors import UserError
-from gossip import Blobs, RecordStore, Slot
+from gossip import RecordStore, Slot
 from node.domains.acdc import terminal
-from node.domains.interface import Demo, Domain, Evolver
+from node.domains.interface import Demo, Domain, Evolver, Gathered
 from node.domains.section import Section
 from node.progress import Progress
 from qd.search.resources import Resources
@@ -66,24 +66,16 @@ class Acdc(Domain):
     def render(self, merged: Merged) -> RenderableType:
         return terminal.render(merged)
 
-    def section(
-        self,
-        store: RecordStore,
-        cache: sqlite3.Connection,
-        merged: Merged,
-        nodes: Mapping[str, Progress],
-        folders: Sequence[Path],
-    ) -> Section:
+    def section(self, gathered: Gathered, merged: Merged, nodes: Mapping[str, Progress]) -> Section:
         from node.domains.acdc.report import section
 
-        return section(self.settings, store, merged, nodes, folders)
+        return section(self.settings, gathered, merged, nodes)
 
-    async def export(
-        self, store: RecordStore, blobs: Blobs, to: Path, folders: Sequence[Path] = ()
-    ) -> list[Path]:
+    async def export(self, gathered: Gathered, to: Path) -> list[Path]:
         from acdc.evaluation.weights import Sources
         from acdc.export import export
 
+        store, copies = gathered.store, (self.options or Options()).seed_copies
         reported = Reported.of(store, self.settings)
-        sources = Sources(reported.offers, blobs, folders, (self.options or Options()).seed_copies)
+        sources = Sources(reported.offers, gathered.blobs, gathered.folders, copies)
         return await export(reported, store.experiment, self.settings, sources, to)

@@ -1,7 +1,6 @@
 """`evaluate` and `ask` for callers in Python. They print nothing, and return what they found."""
 
 import shlex
-from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
@@ -23,19 +22,19 @@ from node.storage.folder import read_folder
 
 async def evaluate(
     source: AbstractAsyncContextManager[View],
-    folders: Sequence[Path],
     plan: run.Plan,
     config: SessionConfig,
     *,
     wandb: bool = False,
 ) -> Summary:
-    """Evaluate the network that `source` opens, and save the result in the first of `folders`."""
+    """Evaluate the network that `source` opens, and save the result in its first folder."""
     if (config.reward_model or config.full_replies) and not plan.benchmarks:
         flag = "--reward-model" if config.reward_model else "--full-replies"
         raise UserError(f"{flag} is for benchmarks. Name one with --benchmark.")
     config.check_picks(plan.picks or config.picks)
     async with source as network:
-        experiment, settings = network.experiment, _settings(network.experiment)
+        experiment, folders = network.experiment, network.folders
+        settings = _settings(experiment)
         reported, digest = Reported.of(network.store, settings), network.store.digest()
         sources = Sources(reported.offers, network.blobs, folders, config.options.seed_copies)
         async with open_session(folders[0], experiment.id, settings, config) as session:

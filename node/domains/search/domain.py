@@ -15,8 +15,8 @@ from rich.console import RenderableType
 from backends import Spec
 from common.errors import UserError
 from common.text import printable_lines
-from gossip import Blobs, RecordStore, Slot
-from node.domains.interface import Domain, check_style
+from gossip import RecordStore, Slot
+from node.domains.interface import Domain, Gathered, check_style
 from node.domains.search import terminal
 from node.domains.section import Section
 from node.progress import MAX_AMOUNT, Progress
@@ -87,29 +87,19 @@ class SearchDomain(Domain):
     def render(self, merged: Merged) -> RenderableType:
         return terminal.render(merged, self.meanings)
 
-    def section(
-        self,
-        store: RecordStore,
-        cache: sqlite3.Connection,
-        merged: Merged,
-        nodes: Mapping[str, Progress],
-        folders: Sequence[Path],
-    ) -> Section:
-        return self.extend_section(
-            *grid.section(self.problem, store, merged, nodes, folders), cache
-        )
+    def section(self, gathered: Gathered, merged: Merged, nodes: Mapping[str, Progress]) -> Section:
+        section, shown = grid.section(self.problem, gathered, merged, nodes)
+        return self.extend_section(section, shown, gathered.cache)
 
     def extend_section(
         self, section: Section, shown: Sequence[Candidate], cache: sqlite3.Connection
     ) -> Section:
         return section
 
-    async def export(
-        self, store: RecordStore, blobs: Blobs, to: Path, folders: Sequence[Path] = ()
-    ) -> list[Path]:
+    async def export(self, gathered: Gathered, to: Path) -> list[Path]:
         with closing(sqlite3.connect(":memory:")) as cache:
-            elites = Archive(verify(store, self.problem, cache).elites.values())
-        best = self.best(store, elites)
+            elites = Archive(verify(gathered.store, self.problem, cache).elites.values())
+        best = self.best(gathered.store, elites)
         named = {self.best_name: best} if best else {}
         for elite in elites:
             coordinates = self.problem.grid.coordinates(elite.cell)

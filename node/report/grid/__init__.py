@@ -7,6 +7,7 @@ from pathlib import Path
 
 from common.errors import UserError
 from gossip import RecordStore
+from node.domains.interface import Gathered
 from node.domains.section import Section
 from node.progress import Progress
 from node.report.grid import credit
@@ -24,20 +25,16 @@ MAX_FEATURED = 11  # nodes whose candidates and curves the page holds; of the ot
 
 
 def section(
-    problem: Problem,
-    store: RecordStore,
-    summary: Merged,
-    nodes: Mapping[str, Progress],
-    folders: Sequence[Path],
+    problem: Problem, gathered: Gathered, summary: Merged, nodes: Mapping[str, Progress]
 ) -> tuple[Section, list[Candidate]]:
     """Also returns the candidates in the page's cells, the most prominent first."""
-    published, cells = Published(store, summary, problem.grid), problem.grid.size
+    published, cells = Published(gathered.store, summary, problem), problem.grid.size
     authors = sorted(
         {*published.snapshots, *published.claims}, key=lambda id_: (-nodes[id_].calls, id_)
     )
     featured = {author: published.of_node(author) for author in authors[:MAX_FEATURED]}
     merged = published.merged()
-    catalogue = _catalogue(published, problem, folders, merged, [*featured.values()])
+    catalogue = _catalogue(published, gathered.folders, merged, [*featured.values()])
     shown = map(catalogue.candidates.get, ids(merged, *featured.values()))
     claimed = {author: (each, nodes[author].calls) for author, each in published.claims.items()}
     openers = credit.openers(published)
@@ -57,11 +54,7 @@ def section(
 
 
 def _catalogue(
-    published: Published,
-    problem: Problem,
-    folders: Sequence[Path],
-    merged: Grids,
-    featured: Sequence[Grids],
+    published: Published, folders: Sequence[Path], merged: Grids, featured: Sequence[Grids]
 ) -> Catalogue:
     """Where room runs out, the merged grids and their ancestry come before the nodes' own."""
     with ExitStack() as stack:
@@ -69,7 +62,8 @@ def _catalogue(
         for folder in folders:
             with suppress(UserError):  # it was readable when the view opened, and is only an extra
                 databases.append(stack.enter_context(read_folder(folder))[1])
-        catalogue = Catalogue(problem, Pedigree(problem, published.candidates(), databases))
+        pedigree = Pedigree(published.problem, published.candidates(), databases)
+        catalogue = Catalogue(published.problem, pedigree)
         elites, own = ids(merged), ids(*featured)
         catalogue.add(elites, always=True)
         catalogue.add(elites, generations=8)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from gossip import RecordStore
-from qd import Grid
 from qd.search.payloads import ARCHIVE, CHAMPION, PANEL, Candidate, Champion, PanelClaim, Snapshot
+from qd.search.problem import Problem
 from qd.search.verification import Merged
 
 Cell = dict[str, Any]  # fitness, id, author, signed_by and model
@@ -13,7 +13,8 @@ Grids = dict[str, list[Cell | None]]  # "verified" and "reported", each by cell
 
 
 class Published:
-    def __init__(self, store: RecordStore, summary: Merged, grid: Grid) -> None:
+    def __init__(self, store: RecordStore, summary: Merged, problem: Problem) -> None:
+        self.problem, grid = problem, problem.grid
         self._store, self._cells = store, range(grid.size)
         self.verified = {grid.number(each.cell): each for each in summary.verified.cells}
         self.reported = {grid.number(each.cell): each for each in summary.reported.cells}

@@ -85,7 +85,7 @@ class Bench:
 
     async def export(self, to):
         async with view_folders([self.folder]) as view:
-            written = await view.domain.export(view.store, view.blobs, to, [self.folder])
+            written = await view.domain.export(view, to)
         return [pin_seed(str(each)).id for each in written if each.parent.name == "models"]
 
     def saved(self):

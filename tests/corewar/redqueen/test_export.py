@@ -2,13 +2,15 @@ import pytest
 
 from corewar import assemble
 from gossip.blobs import LocalBlobs
+from node.domains.interface import Gathered
 from tests.corewar.redqueen.bench import Bench, bomber, identity, sitter
 
 pytestmark = pytest.mark.anyio
 
 
 async def export(bench, folder):
-    return await bench.domain.export(bench.store, LocalBlobs(bench.database), folder)
+    gathered = Gathered(bench.store, LocalBlobs(bench.database), bench.database, folders=())
+    return await bench.domain.export(gathered, folder)
 
 
 async def test_the_champion_is_chosen_by_duels_and_not_by_claims(tmp_path):

@@ -16,7 +16,7 @@ HOSTILE = "</script><img src=x onerror=alert(1)><a href='//127.0.0.1:9'>%{x}</a>
 def look_at(path):
     async def look():
         async with view_folders([path]) as view:
-            return look_once(view, [path])
+            return look_once(view)
 
     return anyio.run(look, backend="trio")
 

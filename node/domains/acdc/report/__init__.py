@@ -13,6 +13,7 @@ from gossip import RecordStore
 from node.domains.acdc.report import answers, curves, evaluation, network, results
 from node.domains.acdc.report.catalogue import Catalogue
 from node.domains.acdc.report.evidence import Evidence
+from node.domains.interface import Gathered
 from node.domains.section import Section
 from node.progress import Progress
 
@@ -20,18 +21,14 @@ ENTRY = Path(__file__).with_name("section.js")
 
 
 def section(
-    settings: Settings,
-    store: RecordStore,
-    merged: Merged,
-    nodes: Mapping[str, Progress],
-    folders: Sequence[Path],
+    settings: Settings, gathered: Gathered, merged: Merged, nodes: Mapping[str, Progress]
 ) -> Section:
     """With the evaluation of the first folder that has a sound one."""
-    records = Evidence(settings, store, Reported.of(store, settings))
+    records = Evidence(settings, gathered.store, Reported.of(gathered.store, settings))
     problem = None
-    for folder in folders:
+    for folder in gathered.folders:
         try:
-            with read_evaluation(folder, store.experiment) as saved:
+            with read_evaluation(folder, gathered.store.experiment) as saved:
                 if saved:
                     return _section(replace(records, saved=saved), merged, nodes)
         except AcdcError as error:

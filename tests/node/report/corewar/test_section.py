@@ -4,6 +4,7 @@ import base64
 import sqlite3
 import zlib
 from contextlib import closing
+from dataclasses import replace
 
 import anyio
 import numpy as np
@@ -56,7 +57,7 @@ def test_lineage_runs_through_the_journal_to_a_warrior_made_from_nothing(bred):
 def test_without_folders_lineage_ends_with_the_records(bred):
     async def without_folders():
         async with view_folders([bred.path]) as view:
-            return look_once(view, []).section.data["warriors"]
+            return look_once(replace(view, folders=[])).section.data["warriors"]
 
     first, second, third = family_ids(bred)
     warriors = anyio.run(without_folders, backend="trio")
@@ -162,11 +163,11 @@ def test_a_cell_is_opened_by_who_knew_of_no_other_then_by_fewest_calls(tmp_path)
 def test_a_cache_with_no_room_left_changes_no_figure_and_no_replay(tmp_path):
     async def look_with_a_full_cache():
         async with view_folders([tmp_path]) as view:
-            look_once(view, [])
+            look_once(replace(view, folders=[]))
             view.cache.execute("PRAGMA query_only = ON")  # the same class of error as a full disk
             network.send_claim(PEER, bomber(12))
             await view.refresh()
-            return look_once(view, [])
+            return look_once(replace(view, folders=[]))
 
     with written_network(tmp_path) as network:
         look = anyio.run(look_with_a_full_cache, backend="trio")
