@@ -45,35 +45,30 @@ class _Scored:
     results: Results
 
 
+@dataclass
 class Breeder:
-    def __init__(
-        self,
-        state: State,
-        models: ModelStore,
-        pool_updater: PoolUpdater,
-        evaluator: Evaluator,
-        grader: Grader,
-        calls: int | None,
-    ) -> None:
-        self._state = state
-        self._settings = state.settings
-        self._models = models
-        self._pool_updater = pool_updater
-        self._evaluator = evaluator
-        self._grader = grader
-        self._children = calls or state.settings.population.children
-        self._room = self._children + state.settings.sharing.peer_models
-        self._claims = Claims(state)
+    state: State
+    models: ModelStore
+    pool_updater: PoolUpdater
+    evaluator: Evaluator
+    grader: Grader
+    calls: int | None
+
+    def __post_init__(self) -> None:
+        self._settings = self.state.settings
+        self._children = self.calls or self._settings.population.children
+        self._room = self._children + self._settings.sharing.peer_models
+        self._claims = Claims(self.state)
         # By model, the tasks whose reply got no verdict. They wait for the next start, as the
         # same reply would most likely buy the same silence in every generation.
         self._ungraded: dict[str, set[str]] = {}
 
     async def run_round(self) -> None:
-        state = self._state
+        state = self.state
         number = state.marks["generations"]
         self._take_stock(number)
         await self._collect(number)
-        tasks = await self._pool_updater.prepare(number)
+        tasks = await self.pool_updater.prepare(number)
         generation = _Generation(number, tasks, state.population.members())
         await concurrently(partial(self._complete_results, tasks), state.population.contenders())
         await self._fill_places(generation)
@@ -83,10 +78,10 @@ class Breeder:
             journal.note_generation(state, sheet, generation.incumbents, pool)
 
     def _take_stock(self, number: int) -> None:
-        population = self._state.population
-        with self._state.database:
+        population = self.state.population
+        with self.state.database:
             for model in population.contenders():
-                if model not in self._models:
+                if model not in self.models:
                     logger.warning("The weights of the model %.8s are gone; it is dropped.", model)
                     population.remove(model)
             if number == 0 or len(population.members()) < 2:
@@ -95,11 +90,11 @@ class Breeder:
         self._ungraded = {m: self._ungraded.get(m, set()) for m in population.contenders()}
 
     async def _collect(self, number: int) -> None:
-        state, population = self._state, self._state.population
+        state, population = self.state, self.state.population
         keep = set(population.contenders())
         if state.marks["generations begun"] > number:  # merged or fetched, but not yet scored
-            keep |= {model for model in self._models.ids if model not in population}
-        await self._models.collect(
+            keep |= {model for model in self.models.ids if model not in population}
+        await self.models.collect(
             keep=keep | self._claims.paused,
             spare=state.outbox.retained(),
             room=self._room - len(keep.difference(population.members())),
@@ -109,21 +104,21 @@ class Breeder:
 
     async def _complete_results(self, tasks: dict[str, Task], model: str) -> None:
         self._ungraded[model] &= tasks.keys()
-        met = self._state.population.results(model).keys() | self._ungraded[model]
+        met = self.state.population.results(model).keys() | self._ungraded[model]
         scored = await self._score(model, {key: tasks[key] for key in tasks if key not in met})
-        with self._state.database:
-            self._state.population.record(model, scored.results, scored.replies)
+        with self.state.database:
+            self.state.population.record(model, scored.results, scored.replies)
 
     async def _score(self, model: str, tasks: dict[str, Task]) -> _Scored:
-        settings, grader = self._settings, self._grader
+        settings, grader = self._settings, self.grader
         instructions = {
             key: instruction
             for key, task in tasks.items()
             if (instruction := await grader.instruction(task)) is not None
         }
         limit, system = settings.population.max_tokens, settings.grading.subject_prompt
-        folder, prompts = self._models.folder(model), list(instructions.values())
-        texts = await self._evaluator.replies(folder, prompts, limit, system) if prompts else []
+        folder, prompts = self.models.folder(model), list(instructions.values())
+        texts = await self.evaluator.replies(folder, prompts, limit, system) if prompts else []
         replies = dict(zip(instructions, texts, strict=True))
         grades = await concurrently(
             lambda key: grader.grade(tasks[key], replies[key]), replies, at_once=len(replies)
@@ -133,7 +128,7 @@ class Breeder:
         return _Scored(instructions, replies, results)
 
     async def _fill_places(self, generation: _Generation) -> None:
-        population, sharing = self._state.population, self._settings.sharing
+        population, sharing = self.state.population, self._settings.sharing
         count = self._children
         if generation.number == 0:
             count = max(1, self._settings.population.size - len(generation.incumbents))
@@ -166,7 +161,7 @@ class Breeder:
         offers: Iterator[Offer],
         patience: anyio.CancelScope,
     ) -> None:
-        state = self._state
+        state = self.state
         offer = None
         with patience:
             offer = await self._fetch_one(offers)
@@ -194,17 +189,15 @@ class Breeder:
             model = offer.pedigree.model
             ancestors = {each.id: each for each in offer.pedigree.ancestors}
             try:
-                obtained = await self._models.obtain(
-                    model, ancestors, offer.holders, self._room - 1
-                )
+                obtained = await self.models.obtain(model, ancestors, offer.holders, self._room - 1)
             except (UnavailableError, ModelError) as error:
                 self._give_up(offer, str(error))
             except anyio.get_cancelled_exc_class():
                 self._claims.note_pause(offer)
                 raise
             else:
-                with self._state.database:
-                    self._state.counts[f"models {obtained.way}"] += 1
+                with self.state.database:
+                    self.state.counts[f"models {obtained.way}"] += 1
                 logger.info(
                     "The model %.8s of %s is %s, for %d bytes.",
                     *(model.id, offer.peer, obtained.way, obtained.bytes_moved),
@@ -214,21 +207,21 @@ class Breeder:
 
     def _give_up(self, offer: Offer, reason: str) -> None:
         self._claims.note_failure(offer)
-        with self._state.database:
-            self._state.counts["models unavailable"] += 1
+        with self.state.database:
+            self.state.counts["models unavailable"] += 1
         logger.info(
             "Skipping the model %.8s of %s: %s", offer.pedigree.model.id, offer.peer, reason
         )
 
     async def _breed(self, generation: _Generation, place: int) -> None:
-        state = self._state
+        state = self.state
         draw = state.random("child", generation.number, place)
         parents = draw.sample(generation.incumbents, 2)
         arrival = state.population.places(generation.number, "peer").get(place)
         if arrival in state.population.contenders():
             parents[0] = arrival
         try:
-            model = await self._models.breed(parents[0], parents[1], draw.getrandbits(63))
+            model = await self.models.breed(parents[0], parents[1], draw.getrandbits(63))
         except MergeError as error:
             logger.info("A child is discarded: %s", error)
             with state.database:
@@ -248,10 +241,10 @@ class Breeder:
         self, generation: _Generation, place: int, pedigree: Pedigree, origin: str
     ) -> None:
         """Score a newcomer, and make it a candidate unless it talks gibberish."""
-        state, model = self._state, pedigree.model.id
+        state, model = self.state, pedigree.model.id
         scored = await self._score(model, generation.tasks)
         samples = [(scored.instructions[key], reply) for key, reply in scored.replies.items()]
-        is_gibberish = await self._grader.is_gibberish(samples, state.random(model).getrandbits(31))
+        is_gibberish = await self.grader.is_gibberish(samples, state.random(model).getrandbits(31))
         if model in state.population:  # a crossover without mutation can repeat a model
             return
         with state.database:
@@ -268,9 +261,9 @@ class Breeder:
         )
 
     def _select(self, generation: _Generation) -> Sheet:
-        state, population = self._state, self._state.population
+        state, population = self.state, self.state.population
         # If the judge's budget ran out midway, the children have not met the tasks that need it.
-        common = list(self._pool_updater.usable())
+        common = list(self.pool_updater.usable())
         contenders = population.table(population.contenders(), generation.tasks)
         survivors = generation.incumbents
         if common:

@@ -2,6 +2,7 @@
 
 import random
 import sqlite3
+from dataclasses import dataclass
 
 from acdc.coevolution.inbox import Inbox
 from acdc.coevolution.outbox import Outbox
@@ -13,20 +14,17 @@ from gossip import RecordStore
 _TAIL_RINGS = 8  # a discarded model is remembered for long after peers have dropped it too
 
 
+@dataclass
 class State:
-    def __init__(
-        self,
-        settings: Settings,
-        database: sqlite3.Connection,
-        store: RecordStore,
-        author: str,
-        seed: int,
-    ) -> None:
-        self.settings = settings
-        self.database = database
-        self.author = author
-        self._seed = seed
-        self.inbox = Inbox(store, author, settings.pool)
+    settings: Settings
+    database: sqlite3.Connection
+    store: RecordStore
+    author: str
+    seed: int
+
+    def __post_init__(self) -> None:
+        settings, database = self.settings, self.database
+        self.inbox = Inbox(self.store, self.author, settings.pool)
         with database:
             self.outbox = Outbox(database, settings)
             self.pool = Pool(database, settings.pool)
@@ -37,7 +35,7 @@ class State:
 
     def random(self, purpose: str, *numbers: int) -> random.Random:
         """The same draws after a restart, and other draws on every other node."""
-        return random.Random(f"{self._seed} {self.author} {purpose} {numbers}")
+        return random.Random(f"{self.seed} {self.author} {purpose} {numbers}")
 
 
 class Counters:

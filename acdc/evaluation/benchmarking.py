@@ -45,30 +45,26 @@ class _Graded:
 _Grades = Mapping[tuple[Respondent, Question], _Graded]  # without the replies that are missing
 
 
+@dataclass
 class BenchmarkRun:
     """Call `ask_models`, perhaps `ask_generations`, each `ask_baseline`, and then `measure`."""
 
-    def __init__(
-        self,
-        session: Session,
-        benchmarks: Mapping[str, Benchmark],
-        teams: Sequence[Team],
-        picks: Sequence[Pick],
-    ) -> None:
-        self._session = session
-        self._benchmarks = benchmarks
-        self._teams = teams
-        self._picks = picks
-        self._picker = Picker(session)
-        self._respondents = list(dict.fromkeys(each for team in teams for each in team.members))
+    session: Session
+    benchmarks: Mapping[str, Benchmark]
+    teams: Sequence[Team]
+    picks: Sequence[Pick]
+
+    def __post_init__(self) -> None:
+        self._picker = Picker(self.session)
+        self._respondents = list(dict.fromkeys(m for team in self.teams for m in team.members))
         self._key_of: dict[str, Callable[[Prompt], str]] = {}  # by a respondent's source
         self._stages: Sequence[Stage] = ()
 
     async def ask_models(self, answerer: Answerer) -> None:
-        baselines = {team.name for team in self._teams if team.kind == "baseline"}
+        baselines = {team.name for team in self.teams if team.kind == "baseline"}
         models = [each for each in self._respondents if each.source not in baselines]
         for failure in (await self._ask(answerer, models)).values():
-            self._session.warn(failure)
+            self.session.warn(failure)
 
     async def ask_generations(self, answerer: Answerer, history: History, count: int) -> None:
         """A model that cannot answer is passed over, as it is for the task force itself."""
@@ -82,11 +78,11 @@ class BenchmarkRun:
             lost |= failures
         self._respondents += new
         for failure in lost.values():
-            self._session.warn(f"{failure} It is left out of earlier generations' task forces.")
+            self.session.warn(f"{failure} It is left out of earlier generations' task forces.")
 
     async def ask_baseline(self, name: str, spec: Spec, backend: Backend | None) -> None:
         """Without `backend`, the model is loaded for as long as it is needed, if it is at all."""
-        cache = self._session.cache
+        cache = self.session.cache
         key_of = self._key_of[name] = partial(cache.key, "reply", identity(spec))
         prompts = dict.fromkeys(self._prompts(Respondent(name, name)))
         missing = [prompt for prompt in prompts if key_of(prompt) not in cache]
@@ -95,7 +91,7 @@ class BenchmarkRun:
         logger.info("Asking %s; replies to write: %d.", name, len(missing))
         async with AsyncExitStack() as stack:
             model = backend or await stack.enter_async_context(
-                open_backend(spec, self._session.ledger)
+                open_backend(spec, self.session.ledger)
             )
 
             refusals = []
@@ -109,22 +105,20 @@ class BenchmarkRun:
 
             await concurrently(ask, missing, f"Replies of {name}", model.concurrency)
         for refusal in refusals[-1:]:
-            self._session.warn(refusal)
+            self.session.warn(refusal)
 
     async def measure(self, name: str, method: Method) -> tuple[BenchmarkResult, Transcript]:
-        benchmark = self._benchmarks[name]
+        benchmark = self.benchmarks[name]
         questions, grades = benchmark.questions, await self._grade(name, benchmark)
-        if "reward" in self._picks:
-            choosing = {m for team in self._teams if len(team.members) > 1 for m in team.members}
+        if "reward" in self.picks:
+            choosing = {m for team in self.teams if len(team.members) > 1 for m in team.members}
             await self._picker.score_rewards(
-                (question.text, self._session.cache.get(graded.reply))
+                (question.text, self.session.cache.get(graded.reply))
                 for (respondent, question), graded in grades.items()
                 if respondent in choosing
             )
         self._warn_of_silence(name, grades)
-        performances = [
-            await self._perform(name, team, self._picks, grades) for team in self._teams
-        ]
+        performances = [await self._perform(name, team, self.picks, grades) for team in self.teams]
         result = BenchmarkResult(
             name=name,
             questions=len(questions),
@@ -150,13 +144,13 @@ class BenchmarkRun:
     async def _perform(
         self, name: str, team: Team, picks: Sequence[Pick], grades: _Grades
     ) -> Performance:
-        questions = self._benchmarks[name].questions
+        questions = self.benchmarks[name].questions
         rows = [[_result(grades.get((m, q))) for q in questions] for m in team.members]
         outcomes = team_outcomes(rows)
         for pick in picks:
             outcomes[pick] = await self._pick(name, team, pick, grades)
         if unknown := max(each.count(None) for each in outcomes.values()):
-            self._session.warn(
+            self.session.warn(
                 f"{name}, {team.name}: {unknown} of {len(questions)} questions lack a reply "
                 "or a verdict, and are left out. Run the same command to try them again."
             )
@@ -176,11 +170,11 @@ class BenchmarkRun:
         ]
 
     def _team_of(self, stage: Stage) -> Team:
-        members = tuple(Respondent(model, self._session.name(model)) for model in stage.members)
+        members = tuple(Respondent(model, self.session.name(model)) for model in stage.members)
         return Team("task_force", f"generation {stage.generation}", members)
 
     async def _grade(self, name: str, benchmark: Benchmark) -> _Grades:
-        cache, judge = self._session.cache, self._session.judge and self._session.judge.identity
+        cache, judge = self.session.cache, self.session.judge and self.session.judge.identity
 
         async def grade_one(place: tuple[Respondent, Question]) -> _Graded | None:
             respondent, question = place
@@ -200,7 +194,7 @@ class BenchmarkRun:
         return {place: graded for place, graded in grades.items() if graded}
 
     async def _pick(self, name: str, team: Team, pick: Pick, grades: _Grades) -> Outcomes:
-        questions, cache = self._benchmarks[name].questions, self._session.cache
+        questions, cache = self.benchmarks[name].questions, self.session.cache
         guesses = []
 
         async def choose(question: Question) -> bool | None:
@@ -221,18 +215,18 @@ class BenchmarkRun:
         mostly = team.kind == "task_force" and 2 * guessed > len(questions)
         if mostly or (guessed and pick != "vote"):
             cause = "the vote was tied" if pick == "vote" else "a verdict was unreadable"
-            self._session.warn(
+            self.session.warn(
                 f"{name}, {team.name}, {pick}: on {guessed} of {len(questions)} questions "
                 f"{cause}, and a lot was drawn."
             )
         return list(outcomes.values())
 
     def _warn_of_silence(self, name: str, grades: _Grades) -> None:
-        cache = self._session.cache
+        cache = self.session.cache
         empty = Counter(who.name for (who, _), each in grades.items() if not cache.get(each.reply))
         if empty:
             counts = "; ".join(f"{who}: {count}" for who, count in empty.items())
-            self._session.warn(
+            self.session.warn(
                 f"{name}: empty replies count as wrong ({counts}). A model gives one if it "
                 "declines, or if the question overflows its context."
             )
@@ -240,16 +234,16 @@ class BenchmarkRun:
     def _prompts(self, respondent: Respondent) -> list[Prompt]:
         return [
             self._prompt(benchmark, respondent, question)
-            for benchmark in self._benchmarks.values()
+            for benchmark in self.benchmarks.values()
             for question in benchmark.questions
         ]
 
     def _prompt(self, benchmark: Benchmark, respondent: Respondent, question: Question) -> Prompt:
         limit = self._max_tokens(benchmark)
-        return respondent.prompt(question.prompt, limit, self._session.config.seed)
+        return respondent.prompt(question.prompt, limit, self.session.config.seed)
 
     def _max_tokens(self, benchmark: Benchmark) -> int:
-        return self._session.config.max_tokens or benchmark.max_tokens
+        return self.session.config.max_tokens or benchmark.max_tokens
 
 
 def _result(graded: _Graded | None) -> bool | None:

@@ -8,6 +8,7 @@ ID/weights/    what evaluators load: links to the weights, with a harmless confi
 import logging
 import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -35,33 +36,28 @@ class _Notes(BaseModel):
     downloaded: dict[str, int] = {}  # bytes that this node added to the hub's cache, by blob id
 
 
+@dataclass
 class Seeds:
-    def __init__(
-        self,
-        folder: Path,
-        seeds: Sequence[SeedModel],
-        blobs: Blobs,
-        workers: Workers,
-        neighbours: Sequence[Path] = (),
-    ) -> None:
-        self._folder = folder
-        self._neighbours = neighbours
-        self._seeds = seeds
-        self._blobs = blobs
-        self._workers = workers
-        self._notes_path = folder / "notes.json"
+    folder: Path
+    seeds: Sequence[SeedModel]
+    blobs: Blobs
+    workers: Workers
+    neighbours: Sequence[Path] = ()
+
+    def __post_init__(self) -> None:
+        self._notes_path = self.folder / "notes.json"
         try:
             self._notes = _Notes.model_validate_json(self._notes_path.read_bytes())
         except (OSError, ValueError):
             self._notes = _Notes()
 
     def weights(self, seed_id: str) -> Path:
-        return self._folder / seed_id / WEIGHTS
+        return self.folder / seed_id / WEIGHTS
 
     @property
     def size(self) -> int:
         """The bytes that the seeds cost this node. Files that were there already are free."""
-        return size_of(self._folder) + sum(self._notes.downloaded.values())
+        return size_of(self.folder) + sum(self._notes.downloaded.values())
 
     async def link_local_files(
         self, copies: Sequence[Path], base: SeedModel | None
@@ -71,8 +67,8 @@ class Seeds:
         A copy of `base` is no mistake, even if the experiment has no use for it.
         """
         unused, missing = set(copies), []
-        for seed in self._seeds:
-            (self._folder / seed.id / _PINNED).mkdir(parents=True, exist_ok=True)
+        for seed in self.seeds:
+            (self.folder / seed.id / _PINNED).mkdir(parents=True, exist_ok=True)
             for file in seed.files:
                 good = [c for c in copies if await self._matches(c / file.name, file)]
                 if file.holds_weights:
@@ -82,7 +78,7 @@ class Seeds:
         for file in filter(lambda file: file.holds_weights, base.files if base else ()):
             unused = {copy for copy in unused if not await self._matches(copy / file.name, file)}
         if unused:
-            names = ", ".join(seed.name for seed in self._seeds)
+            names = ", ".join(seed.name for seed in self.seeds)
             raise ModelError(
                 f"{min(unused)} does not hold the weights that the experiment pins for any of "
                 f"{names}. Use an unchanged copy, or leave it out."
@@ -91,10 +87,10 @@ class Seeds:
 
     async def check_disk(self, missing: Sequence[tuple[SeedModel, SeedFile]]) -> None:
         from_hub = [seed for seed, _ in missing if seed.revision]
-        cache = await self._workers.run(hub.cache_folder, from_hub[0]) if from_hub else self._folder
+        cache = await self.workers.run(hub.cache_folder, from_hub[0]) if from_hub else self.folder
         needs: dict[int, tuple[Path, int]] = {}
         for seed, file in missing:
-            place = cache if seed.revision else self._folder
+            place = cache if seed.revision else self.folder
             place = next(path for path in (place, *place.absolute().parents) if path.exists())
             _, size = needs.get(place.stat().st_dev, (place, 0))
             needs[place.stat().st_dev] = place, size + self.bytes_to_come(seed, file)
@@ -114,7 +110,7 @@ class Seeds:
         if seed.revision is None:
             self._pinned(seed, file).unlink(missing_ok=True)
             try:
-                await self._blobs.fetch(file.ref, self._pinned(seed, file))
+                await self.blobs.fetch(file.ref, self._pinned(seed, file))
             except BlobError:
                 raise UnavailableError(
                     f"No peer within reach has the seed model {seed.name}. "
@@ -122,7 +118,7 @@ class Seeds:
                 ) from None
             self._notes.blob_ids[_stamp(self._pinned(seed, file))] = file.id
         else:
-            path = await self._workers.run(hub.download_file, seed, file)
+            path = await self.workers.run(hub.download_file, seed, file)
             if not await self._matches(path, file):
                 raise ModelError(
                     f"{path} is not the file that the experiment pins. Delete it and try again, "
@@ -134,24 +130,24 @@ class Seeds:
 
     async def prepare(self) -> None:
         """Make the seeds loadable, and offer those that the hub does not have."""
-        folders = [(seed.name, self._folder / seed.id / _PINNED) for seed in self._seeds]
-        await self._workers.run(_make_loadable, folders)
-        for seed in self._seeds:
+        folders = [(seed.name, self.folder / seed.id / _PINNED) for seed in self.seeds]
+        await self.workers.run(_make_loadable, folders)
+        for seed in self.seeds:
             for file in () if seed.revision else seed.files:
-                if self._blobs.path(file.id) is None:
-                    await self._blobs.add(self._pinned(seed, file))
+                if self.blobs.path(file.id) is None:
+                    await self.blobs.add(self._pinned(seed, file))
 
     async def _link_first(self, seed: SeedModel, file: SeedFile, copies: list[Path]) -> bool:
         pinned = self._pinned(seed, file)
         if await self._matches(pinned, file):
             return True
         source = copies[0] if copies else None
-        for neighbour in self._neighbours:
-            theirs = neighbour / pinned.relative_to(self._folder)
+        for neighbour in self.neighbours:
+            theirs = neighbour / pinned.relative_to(self.folder)
             if source is None and await self._matches(theirs, file):
                 source = theirs
         if source is None and seed.revision:
-            cached = await self._workers.run(hub.cached_file, seed, file)
+            cached = await self.workers.run(hub.cached_file, seed, file)
             source = cached if cached and await self._matches(cached, file) else None
         if source:
             _link(pinned, source)
@@ -162,12 +158,12 @@ class Seeds:
             return False
         stamp = _stamp(path)
         if stamp not in self._notes.blob_ids:
-            self._notes.blob_ids[stamp] = (await self._workers.run(blob_ref, path)).id
+            self._notes.blob_ids[stamp] = (await self.workers.run(blob_ref, path)).id
             self._save_notes()
         return self._notes.blob_ids[stamp] == file.id
 
     def _pinned(self, seed: SeedModel, file: SeedFile) -> Path:
-        return self._folder / seed.id / _PINNED / file.name
+        return self.folder / seed.id / _PINNED / file.name
 
     def _save_notes(self) -> None:
         write_atomically(self._notes_path, self._notes.model_dump_json())

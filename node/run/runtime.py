@@ -5,6 +5,7 @@ import math
 import shlex
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
 
 import anyio
 
@@ -72,34 +73,28 @@ def _track(
     return track(options.wandb, f"{experiment.schema.name} {short_id(node)}", config, folder.path)
 
 
+@dataclass
 class Node:
-    def __init__(
-        self,
-        options: JoinOptions,
-        folder: Folder,
-        experiment: Experiment,
-        domain: Domain,
-        store: RecordStore,
-        network: Network,
-        tracker: Tracker,
-    ) -> None:
-        self._options = options
-        self._folder = folder
-        self._experiment = experiment
-        self._domain = domain
-        self._store = store
-        self._network = network
-        self._tracker = tracker
+    options: JoinOptions
+    folder: Folder
+    experiment: Experiment
+    domain: Domain
+    store: RecordStore
+    network: Network
+    tracker: Tracker
+
+    def __post_init__(self) -> None:
+        options, folder = self.options, self.folder
         self._addresses: tuple[str, ...] | None = None
         caps, author = options.caps, folder.identity.id
         ledger = Ledger(folder.database, caps.calls, caps.cost)
-        self._publisher = Publisher(author, network, store, ledger)
+        self._publisher = Publisher(author, self.network, self.store, ledger)
         self._resources = Resources(
             author=author,
             folder=folder.path,
             database=folder.database,
-            store=store,
-            blobs=network.blobs,
+            store=self.store,
+            blobs=self.network.blobs,
             ledger=ledger,
             backend=options.backend,
             seed=options.seed,
@@ -115,11 +110,11 @@ class Node:
         logger.info(
             "Node %s is on experiment %s, in the folder %s.",
             self._resources.author,
-            self._experiment.title,
-            self._folder.path,
+            self.experiment.title,
+            self.folder.path,
         )
         with ExitStack() as stack:
-            endpoint = self._options.metrics
+            endpoint = self.options.metrics
             metrics = stack.enter_context(serve_metrics(*endpoint)) if endpoint else None
             show = stack.enter_context(live_line())
             self._announce()
@@ -132,7 +127,7 @@ class Node:
                 if self._publisher.state in progress.RUNNING:
                     self._publisher.publish(progress.STOPPED)
                 with anyio.move_on_after(PARTING_SECONDS, shield=True):
-                    await self._network.catch_up()
+                    await self.network.catch_up()
 
     async def _work(self) -> None:
         state = await self._evolve_while_allowed()
@@ -140,16 +135,16 @@ class Node:
         self._log_progress(f"{state.capitalize()}: ")
         if state == progress.SERVING:
             logger.info("This node evolves nothing; it keeps and passes on records.")
-            minutes = self._options.caps.minutes
+            minutes = self.options.caps.minutes
             await anyio.sleep(minutes * 60 if minutes else math.inf)
-        if self._options.stay:
+        if self.options.stay:
             await anyio.sleep_forever()
         with anyio.move_on_after(GREETING_SECONDS):
-            await self._network.catch_up()
+            await self.network.catch_up()
 
     async def _evolve_while_allowed(self) -> str:
         """Returns the state in which evolution ended."""
-        caps = self._options.caps
+        caps = self.options.caps
         with anyio.CancelScope() as time_limit:
             while True:
                 if caps.pause_on_battery and machine.is_on_battery():
@@ -162,8 +157,8 @@ class Node:
 
     async def _evolve(self, time_limit: anyio.CancelScope) -> str | None:
         """Returns None to pause. Leaving the domain frees its models, and its state is kept."""
-        caps, state = self._options.caps, None
-        async with self._domain.evolve(self._resources) as evolver:
+        caps, state = self.options.caps, None
+        async with self.domain.evolve(self._resources) as evolver:
             if evolver is None:
                 return progress.SERVING
             self._publisher.evolver = evolver
@@ -183,12 +178,12 @@ class Node:
         return state
 
     async def _run_rounds(self, evolver: Evolver) -> str:
-        last_round = self._options.caps.rounds
+        last_round = self.options.caps.rounds
         try:
             while last_round is None or evolver.rounds < last_round:
                 await evolver.run_round()
                 self._publisher.end_round()
-                self._tracker.log(self._status().figures())
+                self.tracker.log(self._status().figures())
                 self._log_progress()
         except BudgetError as error:
             logger.info("%s", error)
@@ -196,27 +191,27 @@ class Node:
         return progress.FINISHED
 
     async def _wait_for_company(self) -> None:
-        wanted = self._options.wait_for
-        if len(self._store.authors()) < wanted:
+        wanted = self.options.wait_for
+        if len(self.store.authors()) < wanted:
             logger.info("Waiting until the network has %d nodes.", wanted)
-            await _until(lambda: len(self._store.authors()) >= wanted, 0.1)
+            await _until(lambda: len(self.store.authors()) >= wanted, 0.1)
 
     async def _watch(
         self, show: Callable[[str], None] | None, metrics: Metrics | None, node: anyio.CancelScope
     ) -> None:
         ticks, next_share = 0, 0.0
-        parent = self._options.parent
+        parent = self.options.parent
         while parent is None or machine.is_alive(parent):
             if show:
                 show(str(self._status()))
             if metrics:
                 metrics.status = self._status()
             if ticks % CHECK_SECONDS == 0:
-                machine.check_caps(self._folder.path, self._options.caps)
+                machine.check_caps(self.folder.path, self.options.caps)
                 self._announce()
             if self._publisher.state and anyio.current_time() >= next_share:
                 self._publisher.publish()
-                wait = progress.sharing_seconds(len(self._store.authors()))
+                wait = progress.sharing_seconds(len(self.store.authors()))
                 next_share = anyio.current_time() + wait
             ticks += 1
             if ticks % HEARTBEAT_SECONDS == 0 and self._publisher.evolver and not show:
@@ -226,18 +221,18 @@ class Node:
 
     def _announce(self) -> None:
         """A relay may grant an address, or the machine move, at any time."""
-        addresses = tuple(self._network.addresses)
+        addresses = tuple(self.network.addresses)
         if addresses == self._addresses:
             return
         if addresses and addresses[:1] != (self._addresses or ())[:1]:
-            secret = " --secret-file FILE" if self._options.reach.secret else ""
+            secret = " --secret-file FILE" if self.options.reach.secret else ""
             logger.info("Others can join with:")
             print(f"acdc-node join --peer {shlex.quote(addresses[0])}{secret}", flush=True)
         self._addresses = addresses
-        self._folder.write_addresses(addresses)
+        self.folder.write_addresses(addresses)
 
     def _status(self) -> Status:
-        network = self._network
+        network = self.network
         return Status(self._publisher.progress(), len(network.peers), dict(network.dropped))
 
     def _log_progress(self, prefix: str = "") -> None:
