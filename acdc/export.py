@@ -3,7 +3,6 @@
 import logging
 import shutil
 import tempfile
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,17 +24,15 @@ async def export(
     reported: Reported, experiment: str, settings: Settings, sources: Sources, folder: Path
 ) -> list[Path]:
     """The task force that `evaluate` saved; or else bred models, by their reported results."""
-    choose: Callable[[skills.Table], list[str]]
     table = {model: row for model, row in reported.table().items() if model in reported.offers}
-    choose = partial(skills.task_force, size=settings.population.task_force)
+    choose: skills.Choose = partial(skills.task_force, size=settings.population.task_force)
     for node in sources.nodes:
         with read_evaluation(node, experiment) as saved:
             if saved:
                 logger.info("Writing the task force that `evaluate` saved in %s.", node)
                 table, choose = {each.id: {} for each in saved.summary.task_force.members}, list
-                sources = replace(
-                    sources, offers={**as_offers(saved.pedigrees()), **reported.offers}
-                )
+                offers = {**as_offers(saved.pedigrees()), **reported.offers}
+                sources = replace(sources, offers=offers)
                 break
 
     written = await _write_models(table, choose, settings, sources, folder / "models")
@@ -46,11 +43,7 @@ async def export(
 
 
 async def _write_models(
-    table: skills.Table,
-    choose: Callable[[skills.Table], list[str]],
-    settings: Settings,
-    sources: Sources,
-    folder: Path,
+    table: skills.Table, choose: skills.Choose, settings: Settings, sources: Sources, folder: Path
 ) -> list[Path]:
     if not table:
         return []

@@ -1,8 +1,9 @@
 """The whole network as its records report it. The same records always give the same figures."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from acdc import skills
 from acdc.records import (
@@ -18,7 +19,7 @@ from acdc.records import (
 )
 from acdc.settings import Settings
 from acdc.tasks import Task
-from gossip import Record, RecordStore
+from gossip import RecordStore
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Reported:
             model: {} for model in (*settings.family.ids, *offers)
         }
         sheets = {}
-        for record in sorted(store.records(SCORES), key=_age):
+        for record in sorted(store.records(SCORES), key=attrgetter("author", "version", "slot")):
             sheet = sheets[record.author] = Sheet.decode(record.payload)
             for model in sheet.rows.keys() & reports.keys():
                 results = {t: solved for t, solved in sheet.results(model).items() if t in tasks}
@@ -143,12 +144,12 @@ def summarise(store: RecordStore, settings: Settings) -> Merged:
     rates = skills.pass_rates(table.values())
     kept_by = _by_item((node, sheet.population) for node, sheet in reported.sheets.items())
     used_by = _by_item((node, sheet.tasks) for node, sheet in reported.sheets.items())
-    cells = _by_item((task, [model]) for task, model in holders.items())
+    cells = Counter(holders.values())
 
     def standing(model: str) -> tuple[str, float, int, int, list[str], list[str]]:
         results, scorers = table[model], sorted(reported.reports[model])
         fitness = skills.fitness(results)
-        return model, fitness, len(results), len(cells[model]), scorers, kept_by[model]
+        return model, fitness, len(results), cells[model], scorers, kept_by[model]
 
     def bred(model: str) -> Bred:
         origin = reported.pedigree(model)
@@ -172,10 +173,6 @@ def summarise(store: RecordStore, settings: Settings) -> Merged:
         models=[bred(model) for model in sorted(reported.offers)],
         tasks=[shared(key, task) for key, task in sorted(reported.tasks.items())],
     )
-
-
-def _age(record: Record) -> tuple[str, int, str]:
-    return record.author, record.version, record.slot
 
 
 def _by_item(lists: Iterable[tuple[str, list[str]]]) -> dict[str, list[str]]:

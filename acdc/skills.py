@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from math import comb
 from operator import or_
@@ -14,6 +14,7 @@ from qd import novelty
 
 Table = Mapping[str, Results]  # by model id
 Selection = Literal["coverage", "fitness", "random"]
+Choose = Callable[[Table], list[str]]  # a task force, by some rule
 
 
 def fitness(results: Results) -> float:

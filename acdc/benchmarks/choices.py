@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from acdc.benchmarks.rows import Row
@@ -36,7 +37,7 @@ def choices_of(row: Row) -> list[str]:
 
 def right_letters(questions: Sequence[tuple[Row, str, Sequence[str]]]) -> list[str]:
     """Each answer's letter. All of a file is read one way, as `1` may be a text or a place."""
-    readings: list[Reading] = [_by_letter, _by_text, _counting_from(0), _counting_from(1)]
+    readings: list[Reading] = [_by_letter, _by_text, partial(_by_place, 0), partial(_by_place, 1)]
     tried = [[read(answer, choices) for _, answer, choices in questions] for read in readings]
     whole = [places for places in tried if None not in places]
     letters = []
@@ -91,10 +92,7 @@ def _by_text(answer: str, choices: Sequence[str]) -> int | None:
     return next(iter(same or alike), None)
 
 
-def _counting_from(first: int) -> Reading:
-    def read(answer: str, choices: Sequence[str]) -> int | None:
-        numbers = [str(first + place) for place in range(len(choices))]
-        number = answer.removesuffix(".0")
-        return numbers.index(number) if number in numbers else None
-
-    return read
+def _by_place(first: int, answer: str, choices: Sequence[str]) -> int | None:
+    numbers = [str(first + place) for place in range(len(choices))]
+    number = answer.removesuffix(".0")
+    return numbers.index(number) if number in numbers else None

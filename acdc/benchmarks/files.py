@@ -57,7 +57,8 @@ def read_questions(path: Path) -> list[Item]:
     choices = [choices_of(row) for row in rows]
     multiple = [each for each in zip(rows, references, choices, strict=True) if each[2]]
     letters = iter(right_letters(multiple))
-    marks = numbers.decimal_marks(references) or _usual_marks(delimiter)
+    # Spreadsheets separate by semicolons where a comma is the decimal mark, but not only there.
+    marks = numbers.decimal_marks(references) or ({".", ","} if delimiter == ";" else {"."})
     items = [
         _item(row, next(letters) if offered else reference, offered, marks)
         for row, reference, offered in zip(rows, references, choices, strict=True)
@@ -70,11 +71,6 @@ def _is_header(names: Sequence[str]) -> bool:
     return not set(names).isdisjoint(_QUESTION) and (
         not set(names).isdisjoint(_ANSWER) or {"q", "a"} <= set(names)
     )
-
-
-def _usual_marks(delimiter: str) -> set[str]:
-    """Spreadsheets separate by semicolons where a comma is the decimal mark, but not only there."""
-    return {".", ","} if delimiter == ";" else {"."}
 
 
 def _cell(row: Row, names: Sequence[str]) -> str:

@@ -20,7 +20,7 @@ MAX_FILE_BYTES = 64 * 2**20
 _DELIMITERS = ",;\t|"
 _ROWS_BEFORE_HEADER = 50
 _JSON_START = re.compile(r"\s*(?:\[\s*)?\{")
-_BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
+_VALUE_START = re.compile(r"[^\s,\[\]]")
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 IsHeader = Callable[[Sequence[str]], bool]
@@ -111,7 +111,8 @@ def _json_rows(path: Path, text: str, is_header: IsHeader) -> Iterator[Row]:
     """One object a line, objects spread over lines, and a list of objects all read alike."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
     line, counted, position = 1, 0, 0
-    while (start := _skip(text, position)) < len(text):
+    while found := _VALUE_START.search(text, position):
+        start = found.start()
         line, counted = line + text.count("\n", counted, start), start
         place = f"{path}, line {line}"
         try:
@@ -131,11 +132,6 @@ def _json_rows(path: Path, text: str, is_header: IsHeader) -> Iterator[Row]:
                 yield _row(f"{place}, item {number}", list(fields.items()))
         else:
             yield _row(place, list(value.items()))
-
-
-def _skip(text: str, position: int) -> int:
-    found = _BETWEEN_OBJECTS.match(text, position)
-    return found.end() if found else position
 
 
 def _wrapped_rows(value: dict[str, Any]) -> list[dict[str, Any]]:

@@ -141,7 +141,11 @@ class Breeder:
         patience = {place: anyio.CancelScope() for place in open_to_peers}
 
         async def host_and_breed(place: int) -> None:
-            await self._host(generation, place, shortlist, patience[place])
+            offer = None
+            with patience[place]:
+                offer = await self._fetch_one(shortlist)
+            if offer:
+                await self._host(generation, place, offer)
             await self._breed(generation, place)
 
         async with task_group() as everyone:
@@ -154,20 +158,8 @@ class Breeder:
             for scope in patience.values():
                 scope.deadline = anyio.current_time() + sharing.wait_seconds
 
-    async def _host(
-        self,
-        generation: _Generation,
-        place: int,
-        offers: Iterator[Offer],
-        patience: anyio.CancelScope,
-    ) -> None:
-        state = self.state
-        offer = None
-        with patience:
-            offer = await self._fetch_one(offers)
-        if offer is None:
-            return
-        model = offer.pedigree.model.id
+    async def _host(self, generation: _Generation, place: int, offer: Offer) -> None:
+        state, model = self.state, offer.pedigree.model.id
         solved_here = skills.holders(
             state.population.table(generation.incumbents, generation.tasks)
         )

@@ -48,9 +48,8 @@ class Claims:
         state = self._state
         sheets = state.inbox.sheets()
         self._forget_withdrawn(sheets)
-        rates = skills.pass_rates(
-            state.population.table(state.population.members(), tasks).values()
-        )
+        table = state.population.table(state.population.members(), tasks)
+        rates = skills.pass_rates(table.values())
         refuted = {claim.author for claim in state.outbox.refutations()}
 
         def standing(peer: str) -> tuple[bool, int, bytes]:

@@ -104,11 +104,8 @@ class TaskGenerator:
 
     def _extremity(self, rate: float | None) -> float:
         settings = self._state.settings.scientist
-        if rate is None or (
-            rate > 0 and settings.hard_threshold <= rate <= settings.easy_threshold
-        ):
-            return 0
-        return abs(rate - 0.5)
+        is_middling = rate and settings.hard_threshold <= rate <= settings.easy_threshold
+        return 0 if rate is None or is_middling else abs(rate - 0.5)
 
 
 class ScientistRole:

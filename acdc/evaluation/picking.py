@@ -67,9 +67,8 @@ class Picker:
         chance = random.Random(f"{self._session.config.seed} {method} {question}")
         order = chance.sample(range(len(entries)), len(entries))
         if method == "reward":
-            rewards = [
-                self._session.cache.get(self._reward_key(question, e.reply)) for e in entries
-            ]
+            keys = (self._reward_key(question, entry.reply) for entry in entries)
+            rewards = [self._session.cache.get(key) for key in keys]
             best = max(order, key=rewards.__getitem__)
             return Choice(best, f"the reward model scored it highest, at {rewards[best]:.3g}")
         if method == "vote":

@@ -6,7 +6,7 @@ again at the end, so `ask` and `export` work even if the benchmarks are interrup
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -24,7 +24,7 @@ from acdc.evaluation.session import Session, resolve
 from acdc.evaluation.summary import Method, Pick, Preselection, Summary
 from acdc.evaluation.teams import History, Team, line_up
 from acdc.evaluation.verification import Scores, Verifier, describe
-from acdc.evaluation.weights import Sources, WeightCache, assemble_task_force
+from acdc.evaluation.weights import Sources, assemble_task_force
 from acdc.reported import Reported
 from acdc.tasks import Grader
 from backends import Spec, open_backend
@@ -98,7 +98,8 @@ async def evaluate(
             scores = await verifier.score(answerer, [*seeds, *_parents_first(reported)])
             left_out = set(seeds).difference(first)
             candidates = {m: row for m, row in scores.table.items() if m not in left_out}
-            members = await _choose(session, answerer.weights, candidates, choose, size)
+            members = await assemble_task_force(candidates, choose, answerer.weights.hold)
+            _check_task_force(session, members, size)
             summary = describe(session, reported, records_digest, method, scores, members)
             summary = summary.model_copy(update={"diversity": diversity})
             pedigrees = [reported.pedigree(member) for member in members if member not in seeds]
@@ -164,14 +165,7 @@ def _parents_first(reported: Reported) -> list[str]:
     return sorted(reported.offers, key=lambda model: (reported.pedigree(model).generation, model))
 
 
-async def _choose(
-    session: Session,
-    weights: WeightCache,
-    candidates: skills.Table,
-    choose: Callable[[skills.Table], list[str]],
-    size: int,
-) -> list[str]:
-    members = await assemble_task_force(candidates, choose, weights.hold)
+def _check_task_force(session: Session, members: Sequence[str], size: int) -> None:
     if not members:
         raise AcdcError(
             "No bred model could be had and scored. Name the folders of the nodes that hold "
@@ -180,7 +174,6 @@ async def _choose(
     if len(members) < size:
         session.warn(f"There are only enough models for a task force of {len(members)}.")
     logger.info("The task force is %s.", ", ".join(map(session.name, members)))
-    return members
 
 
 def _line_up(

@@ -115,17 +115,16 @@ def read_evaluation(node: Path, experiment: str) -> Iterator[Saved | None]:
         return
     with explaining_damage(file), open_to_read(file, SCHEMA) as database:
         database.execute("BEGIN")  # to see one state of the file, whatever is saved meanwhile
-        summary = _summary(database)
-        yield Saved(database, summary) if summary and summary.experiment == experiment else None
+        summary = _summary(database, experiment)
+        yield Saved(database, summary) if summary else None
 
 
 def earlier_summary(database: sqlite3.Connection, experiment: str) -> Summary | None:
     """For the run that replaces it, to which an unreadable one is no obstacle."""
     try:
-        summary = _summary(database)
+        return _summary(database, experiment)
     except sqlite3.DatabaseError:
         return None
-    return summary if summary and summary.experiment == experiment else None
 
 
 def save(
@@ -162,14 +161,15 @@ def save(
             )
 
 
-def _summary(database: sqlite3.Connection) -> Summary | None:
+def _summary(database: sqlite3.Connection, experiment: str) -> Summary | None:
     if not version_of(database):
         return None
     row = database.execute("SELECT json FROM summary").fetchone()
     try:
-        return Summary.model_validate_json(row[0]) if row else None
+        summary = Summary.model_validate_json(row[0]) if row else None
     except ValueError:
         raise sqlite3.DatabaseError("its summary is unreadable") from None
+    return summary if summary and summary.experiment == experiment else None
 
 
 def carry_over(summary: Summary, earlier: Summary | None) -> Summary:

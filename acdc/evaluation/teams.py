@@ -2,14 +2,14 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from acdc.benchmarks import statistics
 from acdc.evaluation.summary import MemberResult, SubjectResult, TeamKind, TeamResult
 from acdc.reported import Reported
-from acdc.skills import Table
+from acdc.skills import Choose, Table
 from acdc.tasks.task import one_line
 from backends import Message, Prompt
 
@@ -186,7 +186,7 @@ class History:
 
     candidates: Table
     reported: Reported
-    choose: Callable[[Table], list[str]]
+    choose: Choose
     task_force: Sequence[str]
 
     def stages(self, count: int, without: Collection[str] = ()) -> list[Stage]:

@@ -138,9 +138,7 @@ def describe(
         method=method,
         reported=_standing(claimed, len(reported.tasks)),
         verified=_standing(table, len(reported.tasks)),
-        models=[
-            model_result(each) for each in (*session.settings.family.ids, *sorted(reported.offers))
-        ],
+        models=[*map(model_result, (*session.settings.family.ids, *sorted(reported.offers)))],
         tasks=[
             TaskResult(
                 id=task,

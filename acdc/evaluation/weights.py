@@ -12,7 +12,7 @@ from acdc.evaluation.database import FOLDER
 from acdc.models import ModelStore, UnavailableError, Workers
 from acdc.records import Pedigree
 from acdc.settings import Settings
-from acdc.skills import Table
+from acdc.skills import Choose, Table
 from gossip import Blobs
 
 logger = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ class WeightCache:
 
 
 async def assemble_task_force(
-    table: Table, choose: Callable[[Table], list[str]], get: Callable[[str], Awaitable[None]]
+    table: Table, choose: Choose, get: Callable[[str], Awaitable[None]]
 ) -> list[str]:
     """Choose a task force and get its members, passing over models that cannot be had."""
     candidates = dict(table)

@@ -73,9 +73,8 @@ class ModelDisk:
     @property
     def free(self) -> int:
         """Bytes that new work may take, at the cost of paused fetches if need be."""
-        return min(self._free_under_cap(), self._free_on_disk()) + sum(
-            map(size_of, self._paused_fetches())
-        )
+        paused = self._paused_fetches()
+        return min(self._free_under_cap(), self._free_on_disk()) + sum(map(size_of, paused))
 
     @asynccontextmanager
     async def stage(self, size: int, fetching: str | None = None) -> AsyncIterator[Path]:

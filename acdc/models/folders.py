@@ -53,11 +53,10 @@ def write_config(source: Path, folder: Path) -> None:
 
 def write_tokenizer(source: Path, folder: Path) -> None:
     """Copy what turns a conversation into tokens, and says which tokens end a reply."""
-    for name in TOKENIZER_FILES:
+    for name in (each for each in TOKENIZER_FILES if (source / each).is_file()):
         if name in ("tokenizer_config.json", "special_tokens_map.json"):
-            if (source / name).is_file():
-                _write_json(folder / name, _harmless(read_json(source / name)))
-        elif (source / name).is_file():
+            _write_json(folder / name, _harmless(read_json(source / name)))
+        else:
             shutil.copyfile(source / name, folder / name)
     settings = read_json(source / "config.json")
     if (source / "generation_config.json").is_file():

@@ -55,9 +55,8 @@ def _answer(module: str, name: str, values: list[str]) -> dict[str, object]:
 def _describe(error: Exception) -> dict[str, object]:
     if isinstance(error, OSError):
         filename = error.filename and str(error.filename)
-        return {
-            "os_error": [error.errno, error.strerror, filename] if error.errno else [str(error)]
-        }
+        arguments = [error.errno, error.strerror, filename] if error.errno else [str(error)]
+        return {"os_error": arguments}
     if isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__:
         error = ModelError("A worker ran out of memory. Use fewer workers at once.")
     elif not isinstance(error, _RAISED_AGAIN[:-1]):

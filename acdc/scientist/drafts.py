@@ -138,8 +138,7 @@ def _matching_check(question: str, answer: str) -> tuple[Check, str]:
         return "number", quantity[1]
     if len(answer.split()) > _SHORT_ANSWER_WORDS:
         raise ValueError("the answer is too long for replies to match it")
-    if re.fullmatch(r"\(?[A-D]\)?", answer) and not re.search(
-        "letter|vitamin|grade|note", question
-    ):
+    asks_for_a_letter = re.search("letter|vitamin|grade|note", question)
+    if re.fullmatch(r"\(?[A-D]\)?", answer) and not asks_for_a_letter:
         raise ValueError("the answer is an option's letter, but the question lists no options")
     return "exact", answer

@@ -123,9 +123,8 @@ class LlmScientist(Scientist):
                 raise DiscardError("not novel", f"it is too like task {close[0].id[:8]}")
         elif known:
             # The first pool is judged against its nearest tasks, however far they are.
-            shown = (
-                [each for _, each in nearest] if task.provenance.adaptation == "initial" else close
-            )
+            is_initial = task.provenance.adaptation == "initial"
+            shown = [each for _, each in nearest] if is_initial else close
             parts = [tagged("proposed", summary(task))]
             parts += [tagged("existing", summary(other)) for other in shown]
             is_novel = await judge.decide(settings.prompts.novelty, "\n".join(parts))

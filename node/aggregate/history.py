@@ -7,7 +7,6 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import astuple
 from datetime import UTC, datetime
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -128,7 +127,7 @@ class History:
 
     def _save(self, sightings: Mapping[str, Sighting]) -> None:
         rows = ([json.dumps(each, separators=(",", ":"))] for each in self.samples[self._saved :])
-        times = json.dumps({node: astuple(each) for node, each in sightings.items()})
+        times = json.dumps(dict(sightings))
         with self._database:
             if not self._saved:
                 self._database.execute("DELETE FROM samples")

@@ -5,7 +5,7 @@ heartbeat, so silence tells that it is gone, and a heartbeat without work that i
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from node import progress
 from node.progress import Progress
@@ -21,8 +21,7 @@ _MISSED_HEARTBEATS = 3
 _TRAVEL_SECONDS = 120
 
 
-@dataclass(frozen=True)
-class Sighting:
+class Sighting(NamedTuple):
     sent_at: int  # by the node's clock
     heard_at: float  # our best guess at the same moment by ours; 0 if there is none
 

@@ -1,6 +1,6 @@
 """One object that sums up a network. It depends on the records alone, not on who holds them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,11 +56,7 @@ def summarise(view: View, digest: str | None = None, excluded: Sequence[str] = (
     return Summary(view.experiment, digest or store.digest(), excluded, nodes, merged)
 
 
-def authors_named(names: Collection[str], store: RecordStore) -> list[str]:
-    return sorted({_author_named(name, store) for name in names})
-
-
-def _author_named(name: str, store: RecordStore) -> str:
+def author_named(name: str, store: RecordStore) -> str:
     """Tables show the end of an id, so that is enough."""
     matches = [author for author in store.authors() if author.endswith(name.strip().lstrip("…"))]
     if len(matches) != 1:

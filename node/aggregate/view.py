@@ -78,9 +78,8 @@ async def view_folders(paths: Sequence[Path], keep: Path | None = None) -> Async
             with explaining_damage(path):
                 blobs.include(database)
         await refresh()
-        yield View(
-            store, blobs, cache, paths, experiment, domain, refresh, lambda: nullcontext(store)
-        )
+        gathered = store, blobs, cache, paths
+        yield View(*gathered, experiment, domain, refresh, lambda: nullcontext(store))
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ import anyio
 
 from node.aggregate import liveness
 from node.aggregate.history import History, Sample, figures_of, open_history
-from node.aggregate.summary import Summary, authors_named, summarise
+from node.aggregate.summary import Summary, author_named, summarise
 from node.aggregate.view import View, without
 from node.domains.interface import Domain
 from node.domains.section import Section
@@ -43,7 +43,7 @@ class Aggregator:
     clock: Callable[[], float] = time.time
 
     def __post_init__(self) -> None:
-        self._excluded = authors_named(self.exclude, self.view.store)
+        self._excluded = sorted({author_named(name, self.view.store) for name in self.exclude})
         self._started = self.clock()
         self._latest: Look | None = None
         self._sightings = self.history.sightings()

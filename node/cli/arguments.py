@@ -118,15 +118,12 @@ def read_addresses(texts: list[str] | None) -> tuple[str, ...]:
 def read_size(option: str, text: str) -> int:
     from pydantic import ByteSize, TypeAdapter, ValidationError
 
+    # pydantic would read "1,5GB" as 1 byte, as it stops at the first character it doesn't know.
+    is_whole = re.fullmatch(r"\s*\d*\.?\d+\s*[A-Za-z]*\s*", text)
     try:
-        return int(TypeAdapter(ByteSize).validate_python(_whole_size(text)))
+        return int(TypeAdapter(ByteSize).validate_python(text if is_whole else ""))
     except ValidationError:
         raise UserError(f"{option} {text!r} is not a size. Write it like 20GB or 512MiB.") from None
-
-
-def _whole_size(text: str) -> str:
-    # pydantic would read "1,5GB" as 1 byte, as it stops at the first character it doesn't know.
-    return text if re.fullmatch(r"\s*\d*\.?\d+\s*[A-Za-z]*\s*", text) else ""
 
 
 def read_secret(path: Path | None) -> bytes | None:

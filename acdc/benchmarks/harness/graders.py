@@ -82,9 +82,8 @@ class Metric:
             return ""
         for pattern in self._options.get("regexes_to_ignore") or ():
             answer = re.sub(pattern, "", answer)
-        return (
-            answer.lower() if self._options.get("ignore_case") and not is_option(answer) else answer
-        )
+        ignores_case = self._options.get("ignore_case") and not is_option(answer)
+        return answer.lower() if ignores_case else answer
 
 
 def digest(value: object) -> str:
@@ -181,7 +180,10 @@ class MathVerify:
             nonlocal requests, current
             requests += 1
             if current:
-                current.grade = _read(result)
+                try:
+                    current.grade = _GRADE.validate_json(result)
+                except ValidationError:
+                    current.grade = Grade(False, "")
             ungraded = (job for job in self._waiting if job.grade is None)
             current = next(ungraded, None) if requests <= _REPLIES_PER_SANDBOX else None
             if current is None:
@@ -200,13 +202,6 @@ class MathVerify:
             raise SandboxError(
                 f"Math-Verify does not run in the sandbox, which needs SymPy: {said}"
             )
-
-
-def _read(result: bytes) -> Grade:
-    try:
-        return _GRADE.validate_json(result)
-    except ValidationError:
-        return Grade(False, "")
 
 
 @cache

@@ -198,17 +198,14 @@ def _without_code_eval(config: dict[str, Any]) -> dict[str, Any]:
 
 def _explanation(source: str | Path, data_set: str, error: Exception) -> str:
     said = one_line(f"{type(error).__name__}: {error}", 300)
-    if "/" not in data_set or not _is_from_the_hub(error):
+    is_from_a_client = type(error).__module__.startswith(("httpx", "huggingface"))
+    if "/" not in data_set or not (is_from_a_client or isinstance(error, OSError)):
         return f"Cannot load {source}: {said}"
     page = f"https://huggingface.co/datasets/{data_set}"
     remedy = f"The first use downloads it from {page}, which this machine must be able to reach."
     if "gated" in str(error) or "gpqa" in data_set.lower():
         remedy += " It is gated: accept its terms on that page, and set HF_TOKEN to your token."
     return f"Cannot fetch {data_set}, the data of {source}. {remedy} ({said})"
-
-
-def _is_from_the_hub(error: Exception) -> bool:
-    return isinstance(error, OSError) or type(error).__module__.startswith(("httpx", "huggingface"))
 
 
 def by_subject(built: Any) -> dict[Any, str]:

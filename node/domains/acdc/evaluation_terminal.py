@@ -8,7 +8,7 @@ from rich.text import Text
 
 from acdc.benchmarks.statistics import Difference, Share
 from acdc.evaluation.saved import kept_note
-from acdc.evaluation.summary import BenchmarkResult, ModelResult, Summary
+from acdc.evaluation.summary import BenchmarkResult, Summary
 from common.text import plain
 
 _MAX_ROWS = 12
@@ -80,19 +80,13 @@ def _models(summary: Summary) -> Table:
         table.add_row(
             Text(plain(model.name)),
             "(seed)" if model.generation is None else str(model.generation),
-            *_fitnesses(model),
+            *("-" if f is None else f"{f:.2f}" for f in (model.reported_fitness, model.fitness)),
             str(model.cells),
             places.get(model.id, ""),
         )
     if len(others) > room:
         table.caption = f"and {len(others) - room} more, which --json lists"
     return table
-
-
-def _fitnesses(model: ModelResult) -> list[str]:
-    return [
-        "-" if each is None else f"{each:.2f}" for each in (model.reported_fitness, model.fitness)
-    ]
 
 
 def _benchmark(benchmark: BenchmarkResult) -> list[RenderableType]:

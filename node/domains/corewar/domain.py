@@ -99,7 +99,5 @@ class CoreWar(SearchDomain):
         ours, usual = self.settings.model_dump(), settings.preset("dei").model_dump()
         # --calls replaces the first two, and the seed only places warriors.
         unused = ("calls", "genetic_calls", "seed")
-        changed = [key for key in usual if key not in unused and ours[key] != usual[key]]
-        return [f"The experiment differs from the dei preset in: {', '.join(changed)}."] * bool(
-            changed
-        )
+        changed = ", ".join(key for key in usual if key not in unused and ours[key] != usual[key])
+        return [f"The experiment differs from the dei preset in: {changed}."] if changed else []

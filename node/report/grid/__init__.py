@@ -6,7 +6,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from common.errors import UserError
-from gossip import RecordStore
 from node.domains.interface import Gathered
 from node.domains.section import Section
 from node.progress import Progress

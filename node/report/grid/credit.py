@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from node.domains.section import Arrivals, Board, Credit, Refutation
 from node.report.grid.published import Published
-from qd.search.verification import Holder, Refuted
+from qd.search.verification import Refuted
 
 _NOTE = (
     "A node opened a cell of the verified grid if it claimed it before it had heard of any other "
@@ -33,20 +33,14 @@ def openers(published: Published) -> dict[int, Opener]:
 
 
 def board(published: Published, opened: dict[int, Opener], noun: str) -> Board:
-    columns = {
-        "Opened": Counter((each.author, each.model) for each in opened.values()),
-        "Holds, reported": _holders(published.reported),
-        "Holds, verified": _holders(published.verified),
-    }
+    columns = {"Opened": Counter((each.author, each.model) for each in opened.values())}
+    for kind, cells in (("reported", published.reported), ("verified", published.verified)):
+        columns[f"Holds, {kind}"] = Counter((each.author, each.model) for each in cells.values())
     rows = [
         Credit(author, model, [column[author, model] for column in columns.values()])
         for author, model in sorted(set().union(*columns.values()))
     ]
     return Board(list(columns), rows, _NOTE.format(noun=noun))
-
-
-def _holders(cells: dict[int, Holder]) -> Counter[tuple[str, str]]:
-    return Counter((each.author, each.model) for each in cells.values())
 
 
 def arrivals(published: Published) -> list[Arrivals]:

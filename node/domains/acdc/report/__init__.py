@@ -1,6 +1,6 @@
 """The report's sections on an AC/DC network: its models, tasks, answers and evaluation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,6 @@ from acdc.evaluation.database import FILE, FOLDER
 from acdc.evaluation.saved import read_evaluation
 from acdc.reported import Merged, Reported
 from acdc.settings import Settings
-from gossip import RecordStore
 from node.domains.acdc.report import answers, curves, evaluation, network, results
 from node.domains.acdc.report.catalogue import Catalogue
 from node.domains.acdc.report.evidence import Evidence

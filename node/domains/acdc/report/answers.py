@@ -23,14 +23,13 @@ def question_sets(evidence: Evidence) -> list[dict[str, Any]]:
         cells = evidence.cells[VERIFIED]
         models = [*evidence.task_force, *evidence.settings.family.ids]
         models += sorted(evidence.tables[VERIFIED], key=lambda model: (-cells[model], model))
-        sets.append(
-            _verified(evidence, saved, ARCHIVE, {m: evidence.origin(m).name for m in models})
-        )
+        own_names = {model: evidence.origin(model).name for model in models}
+        sets.append(_verified(evidence, saved, ARCHIVE, own_names))
         for benchmark in saved.summary.benchmarks[:MAX_BENCHMARKS]:
             # Each team's first member, then each one's second, so that every team has a voice.
             members = [each for team in benchmark.teams for each in enumerate(team.members)]
             names = {m.respondent: m.name for _, m in sorted(members, key=lambda each: each[0])}
-            names |= {m: evidence.origin(m).name for m in models if m in names}
+            names |= {model: name for model, name in own_names.items() if model in names}
             sets.append(_verified(evidence, saved, benchmark.name, names))
             if benchmark.generations:
                 sets.append(_by_generation(evidence, saved, benchmark))

@@ -4,7 +4,7 @@ from typing import Any
 
 from acdc.benchmarks.statistics import Share
 from acdc.evaluation.saved import kept_note
-from acdc.evaluation.summary import BenchmarkResult, TeamResult
+from acdc.evaluation.summary import BenchmarkResult, Diversity, TeamResult
 from acdc.evaluation.teams import MAX_SUBJECTS
 from node.domains.acdc.report.curves import task_force_by_generation
 from node.domains.acdc.report.evidence import MAX_BENCHMARKS, VERIFIED, Evidence
@@ -39,15 +39,13 @@ def findings(evidence: Evidence) -> dict[str, Any]:
         },
         "progress": task_force_by_generation(evidence, max(1, len(evidence.task_force))),
         "benchmarks": [_benchmark(each) for each in summary.benchmarks[:MAX_BENCHMARKS]],
-        "diversity": _diversity(evidence),
+        "diversity": _diversity(summary.diversity, evidence) if summary.diversity else None,
         "benchmarks_left_out": len(summary.benchmarks[MAX_BENCHMARKS:]),
         "warnings": summary.warnings[:_MAX_WARNINGS],
     }
 
 
-def _diversity(evidence: Evidence) -> dict[str, Any] | None:
-    if not (evidence.saved and (diversity := evidence.saved.summary.diversity)):
-        return None
+def _diversity(diversity: Diversity, evidence: Evidence) -> dict[str, Any]:
     nodes = [node for node in evidence.breeders if node in diversity.active]
     active = [{"node": node, **dict(diversity.active[node])} for node in nodes]
     return diversity.model_dump(exclude={"active"}) | {"active": active}

@@ -50,18 +50,14 @@ def refuted(evidence: Evidence, disputes: list[Dispute]) -> list[Refutation]:
 
 def _contradicted(evidence: Evidence) -> Iterator[records.Refutation]:
     """Nodes' claims against an evaluation, by the rule with which nodes check each other."""
-    settings, reported = evidence.settings, evidence.reported
+    settings, reported, saved = evidence.settings, evidence.reported, evidence.saved
     # With replies of another length, honest results differ too.
-    if (
-        not evidence.saved
-        or evidence.saved.summary.method.max_tokens != settings.population.max_tokens
-    ):
+    if not saved or saved.summary.method.max_tokens != settings.population.max_tokens:
         return
+    tolerance = settings.sharing.claim_tolerance
     objective = {key for key, task in reported.tasks.items() if not task.needs_judge}
     for model, results in evidence.tables[VERIFIED].items():
         seen = {task: solved for task, solved in results.items() if task in objective}
         for node, said in reported.reports.get(model, {}).items():
-            if claim := records.Refutation.of(
-                node, model, said, seen, settings.sharing.claim_tolerance
-            ):
+            if claim := records.Refutation.of(node, model, said, seen, tolerance):
                 yield claim
