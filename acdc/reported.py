@@ -20,6 +20,7 @@ from acdc.records import (
 from acdc.settings import Settings
 from acdc.tasks import Task
 from gossip import RecordStore
+from qd.archive import Figures
 
 
 @dataclass(frozen=True)
@@ -77,12 +78,6 @@ class Reported:
         """Nodes pass on the models that they adopt, so the breeder's own word comes first."""
         offers = self.offers[model]
         return offers[min(offers, key=lambda node: (offers[node].author != node, node))]
-
-
-@dataclass(frozen=True)
-class Figures:
-    qd_score: float
-    coverage: float
 
 
 class Dispute(Refutation):

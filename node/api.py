@@ -11,13 +11,12 @@ from pathlib import Path
 
 import anyio
 
-from backends import Spec
 from common.cores import usable_cores
 from common.errors import UserError
 from node.aggregate.history import open_history
 from node.aggregate.view import View, view_folders
 from node.aggregate.watch import Aggregator, Look, look_once
-from node.domains.registry import DEFAULT_PRESET
+from node.domains.registry import DEFAULT_PRESET, read_backend
 from node.report.document import Files
 from node.report.server import serve_report
 from node.run.loopback import node_folder, run_network
@@ -108,10 +107,7 @@ async def demo(
         )
     styles = [f"genetic:{style}" for style in domain.styles] or ["genetic"]
     texts = list(itertools.islice(itertools.cycle(backends or styles), nodes))
-    specs = [Spec.parse(text) for text in texts]
-    for spec in specs:
-        domain.check_means(experiment.title, spec, polish=False)
-    llm_nodes = [place for place, spec in enumerate(specs) if spec.is_llm]
+    llm_nodes = [place for place, text in enumerate(texts) if read_backend(text).is_llm]
     flags = {
         "--rounds": None if minutes else rounds or domain.demo.rounds,
         "--minutes": minutes,

@@ -1,10 +1,11 @@
-"""MAP-Elites (arXiv 1504.04909), and the cell-wise merge of many archives."""
+"""MAP-Elites (arXiv 1504.04909), the cell-wise merge of many archives, and their two figures."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass
 from enum import StrEnum
 from random import Random
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Solution = TypeVar("Solution")
 
@@ -71,3 +72,18 @@ def merge(elites: Iterable[Elite[Solution]]) -> dict[int, Elite[Solution]]:
         if elite.cell not in merged or elite.rank < merged[elite.cell].rank:
             merged[elite.cell] = elite
     return dict(sorted(merged.items()))
+
+
+@dataclass(frozen=True)
+class Figures:
+    qd_score: float
+    coverage: float
+
+
+def qd_score(elites: Iterable[Elite[Any]]) -> float:
+    """The sum of the fitnesses, rounded once, so that their order changes no bit."""
+    return math.fsum(elite.fitness for elite in elites)
+
+
+def coverage(elites: Sized, cells: int) -> float:
+    return len(elites) / cells if cells else 0.0

@@ -8,7 +8,7 @@ from corewar.assembler import RedcodeError, assemble
 from corewar.genetic import DEFAULT_STYLE, STYLES, Breeder
 from corewar.mars import evaluate
 from corewar.redqueen import prompts
-from corewar.redqueen.settings import AXES, Settings, assemble_alone
+from corewar.redqueen.settings import AXES, Settings
 from corewar.rules import Rules
 from corewar.warrior import Warrior, check_packed
 from qd.search import problem
@@ -41,7 +41,7 @@ class RedQueen(Problem):
         return Warrior.from_bytes(candidate.code, self.rules)
 
     def read(self, text: str) -> bytes:
-        return assemble_alone(text, self.rules).to_bytes()
+        return assemble(text, self.rules).to_bytes()
 
     def check(self, code: bytes) -> None:
         check_packed(code, self.rules)

@@ -11,8 +11,7 @@ from node.aggregate import liveness
 from node.aggregate.history import History, Sample, figures_of, open_history
 from node.aggregate.summary import Summary, author_named, summarise
 from node.aggregate.view import View, without
-from node.domains.interface import Domain
-from node.domains.section import Section
+from node.domains.interface import Domain, Section
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from common.errors import UserError
-from node.domains.registry import DOMAINS
+from node.domains.registry import DOMAINS, read_backend
 
 if TYPE_CHECKING:
     from backends import Spec
@@ -74,15 +74,6 @@ MaxMemory = Annotated[
     str | None, option(CAPS, "SIZE", "Load no model, and go no further, past this.")
 ]
 Wandb = Annotated[bool, option(MONITORING, None, "Log the figures to Weights & Biases.", "--wandb")]
-
-
-def read_backend(text: str) -> "Spec":
-    from backends import Spec
-    from node.domains.interface import check_style
-
-    spec = Spec.parse(text)
-    check_style(spec, [style for entry in DOMAINS.values() for style in entry.load().styles])
-    return spec
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from rich.text import Text
 from common.text import plain
 from node.cli import arguments
 from node.cli.running import run
+from node.domains.registry import read_backend
 
 _STYLES = {"ok": "green", "note": "yellow", "FAIL": "bold red"}
 
@@ -23,7 +24,7 @@ def doctor(
     """Check the install, a backend, the sandbox and a peer, and say how to mend each."""
     from node.run.doctor import examine
 
-    spec = arguments.read_backend(backend) if backend else None
+    spec = read_backend(backend) if backend else None
     peers, secret = arguments.read_addresses(peer), arguments.read_secret(secret_file)
     console, verdicts = Console(soft_wrap=True), []
 

@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from backends import Spec
     from node.domains.interface import Domain
 
 
@@ -30,3 +31,12 @@ DOMAINS = {
     ),
 }
 DEFAULT_PRESET = "dei"
+
+
+def read_backend(text: str) -> "Spec":
+    from backends import Spec
+    from node.domains.interface import check_style
+
+    spec = Spec.parse(text)
+    check_style(spec, [style for entry in DOMAINS.values() for style in entry.load().styles])
+    return spec

@@ -5,13 +5,13 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgpack
 
 from common.cache import Cache
 from gossip import RecordStore, pack
 from qd import Elite, Grid, coverage, merge, qd_score
+from qd.archive import Figures
 from qd.search.payloads import ARCHIVE, PANEL, Candidate, Entry, PanelClaim, Snapshot
 from qd.search.problem import Problem
 
@@ -34,9 +34,7 @@ class Holder(Result):
 
 
 @dataclass(frozen=True)
-class MergedArchive:
-    qd_score: float
-    coverage: float
+class MergedArchive(Figures):
     cells: list[Holder]
 
 
@@ -108,7 +106,10 @@ def verify(store: RecordStore, problem: Problem, cache: sqlite3.Connection) -> V
         result.claims += len(claims)
         for claim in sorted(claims, key=lambda claim: claim.rank)[:REPLAYS_PER_CELL]:
             candidate = claimed_candidate(store, claim)
-            true_cell, fitness = _replay(candidate, problem, replays)
+            if not (known := replays.get(claim.id)):
+                elite = problem.place(candidate, None)
+                replays.put(claim.id, *(known := (elite.cell, elite.fitness)))
+            true_cell, fitness = known
             result.replayed += 1
             if true_cell == cell and problem.agree(claim.fitness, fitness):
                 result.elites[cell] = Elite(cell, fitness, claim.id, candidate, claim.author)
@@ -137,14 +138,6 @@ def claimed_candidate(store: RecordStore, claim: Elite[None]) -> Candidate:
     record = store.get(claim.author, f"{PANEL}{claim.cell}")
     assert record is not None
     return PanelClaim.decode(record.payload).candidate
-
-
-def _replay(candidate: Candidate, problem: Problem, replays: Cache) -> tuple[Any, ...]:
-    if row := replays.get(candidate.id):
-        return row
-    elite = problem.place(candidate, None)
-    replays.put(elite.id, elite.cell, elite.fitness)
-    return elite.cell, elite.fitness
 
 
 def _figures(

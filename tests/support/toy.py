@@ -6,6 +6,7 @@ measures, and its sources may be long.
 
 import math
 import random
+from contextlib import suppress
 from itertools import pairwise
 
 from pydantic import BaseModel, Field
@@ -53,6 +54,9 @@ class Chain(Problem):
         return math.isclose(claimed, replayed, abs_tol=1e-3)
 
     def describe(self, candidate):
+        with suppress(ValueError):
+            if self.read(candidate.source) == candidate.code:
+                return Description(candidate.source, is_source=True)
         return Description(candidate.code.decode())
 
     def prompt(self, request):

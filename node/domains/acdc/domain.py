@@ -15,8 +15,7 @@ from backends import Spec
 from common.errors import UserError
 from gossip import RecordStore, Slot
 from node.domains.acdc import terminal
-from node.domains.interface import Demo, Domain, Evolver, Gathered
-from node.domains.section import Section
+from node.domains.interface import Demo, Domain, Evolver, Gathered, Section
 from node.progress import Progress
 from qd.search.resources import Resources
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from common.cores import usable_cores
 from common.errors import UserError
 from common.files import write_atomically
 from node.cli.arguments import Json, check_outputs, option
@@ -138,7 +139,7 @@ def battle(
     if position is None:
         position = random.randrange(rules.distance, 2**30)
     try:
-        result = mars.battle(warriors, rules, rounds, position, _threads())
+        result = mars.battle(warriors, rules, rounds, position, usable_cores())
     except ValueError as error:
         raise UserError(str(error)) from None
     if as_json:
@@ -175,7 +176,7 @@ def score(
     for each in errors:
         logger.warning("Left out %s", each)
     try:
-        result = generality(warrior, opponents, rules, rounds=rounds, threads=_threads())
+        result = generality(warrior, opponents, rules, rounds=rounds, threads=usable_cores())
     except ValueError as error:
         raise UserError(str(error)) from None
     if as_json:
@@ -205,12 +206,6 @@ def _read(path: Path, rules: "Rules", entry: "Entry") -> "Warrior":
         # A FOR block gives the same warning at each repetition.
         for warning in list(dict.fromkeys(map(str, warnings)))[:MAX_WARNINGS]:
             logger.warning("%s", warning)
-
-
-def _threads() -> int:
-    from common.cores import usable_cores
-
-    return usable_cores()
 
 
 def _load_file(warrior: "Warrior", rules: "Rules") -> str:

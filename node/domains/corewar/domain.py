@@ -2,8 +2,7 @@
 
 import hashlib
 import logging
-import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import ClassVar
@@ -17,11 +16,13 @@ from corewar.redqueen import export, settings
 from corewar.redqueen.problem import RedQueen
 from gossip import RecordStore
 from node.domains.corewar.report import with_battles
-from node.domains.interface import Demo
+from node.domains.interface import Demo, Gathered, Section
 from node.domains.search.domain import Generality, HeldOut, SearchDomain
-from node.domains.section import Section
+from node.progress import Progress
+from node.report import grid
 from qd import Archive
 from qd.search.payloads import Candidate
+from qd.search.verification import Merged
 
 logger = logging.getLogger(__name__)
 
@@ -61,10 +62,9 @@ class CoreWar(SearchDomain):
     def warm_up(self) -> None:
         mars.warm_up()
 
-    def extend_section(
-        self, section: Section, shown: Sequence[Candidate], cache: sqlite3.Connection
-    ) -> Section:
-        return with_battles(section, shown, self.problem, cache)
+    def section(self, gathered: Gathered, merged: Merged, nodes: Mapping[str, Progress]) -> Section:
+        section, shown = grid.section(self.problem, gathered, merged, nodes)
+        return with_battles(section, shown, self.problem, gathered.cache)
 
     def best(self, store: RecordStore, verified: Archive[Candidate]) -> Candidate | None:
         return export.best_dueller(self.problem, store, verified)

@@ -3,8 +3,8 @@
 import logging
 import sqlite3
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,9 +16,8 @@ from backends import Spec
 from common.errors import UserError
 from common.text import printable_lines
 from gossip import RecordStore, Slot
-from node.domains.interface import Domain, Gathered, check_style
+from node.domains.interface import Domain, Gathered, Section, check_style
 from node.domains.search import terminal
-from node.domains.section import Section
 from node.progress import MAX_AMOUNT, Progress
 from node.report import grid
 from qd import Archive
@@ -88,17 +87,10 @@ class SearchDomain(Domain):
         return terminal.render(merged, self.meanings)
 
     def section(self, gathered: Gathered, merged: Merged, nodes: Mapping[str, Progress]) -> Section:
-        section, shown = grid.section(self.problem, gathered, merged, nodes)
-        return self.extend_section(section, shown, gathered.cache)
-
-    def extend_section(
-        self, section: Section, shown: Sequence[Candidate], cache: sqlite3.Connection
-    ) -> Section:
-        return section
+        return grid.section(self.problem, gathered, merged, nodes)[0]
 
     async def export(self, gathered: Gathered, to: Path) -> list[Path]:
-        with closing(sqlite3.connect(":memory:")) as cache:
-            elites = Archive(verify(gathered.store, self.problem, cache).elites.values())
+        elites = Archive(verify(gathered.store, self.problem, gathered.cache).elites.values())
         best = self.best(gathered.store, elites)
         named = {self.best_name: best} if best else {}
         for elite in elites:

@@ -6,8 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from common.errors import UserError
-from node.domains.interface import Gathered
-from node.domains.section import Section
+from node.domains.interface import Gathered, Section
 from node.progress import Progress
 from node.report.grid import credit
 from node.report.grid.catalogue import Catalogue

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from common.text import printable_lines
-from qd.search.journal import Found
 from qd.search.payloads import Candidate
 from qd.search.pedigree import Pedigree
 from qd.search.problem import Problem
@@ -31,7 +30,7 @@ class Catalogue:
         while waiting:
             wanted, further = waiting.popleft()
             if wanted not in self.entries and (always or self._has_room()):
-                self._enter(wanted)
+                self.entries[wanted] = self._enter(wanted)
             entry = self.entries.get(wanted)
             if entry and further and wanted not in followed:
                 followed.add(wanted)
@@ -41,19 +40,16 @@ class Catalogue:
     def _has_room(self) -> bool:
         return len(self.candidates) < MAX_CANDIDATES and self._characters < MAX_CHARACTERS
 
-    def _enter(self, wanted: str) -> None:
-        found = self._pedigree.find(wanted)
-        self.entries[wanted] = entry = self._describe(found) if found else None
-        if found and entry:
-            self.candidates[wanted] = found.candidate
-            self._characters += len(entry["source"])
-
-    def _describe(self, found: Found) -> dict[str, Any]:
-        candidate = found.candidate
+    def _enter(self, wanted: str) -> dict[str, Any] | None:
+        if not (found := self._pedigree.find(wanted)):
+            return None
+        self.candidates[wanted] = candidate = found.candidate
         shown = self._problem.describe(candidate)
+        source = printable_lines(shown.text)
+        self._characters += len(source)
         return {
             "name": shown.name,
-            "source": printable_lines(shown.text),
+            "source": source,
             "text": "source" if shown.is_source else "false" if candidate.source else "listing",
             "length": shown.length,
             "round": found.round,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from node.domains.section import Arrivals, Board, Credit, Refutation
+from node.domains.interface import Arrivals, Board, Credit, Refutation
 from node.report.grid.published import Published
 from qd.search.verification import Refuted
 

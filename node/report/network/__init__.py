@@ -9,7 +9,7 @@ from typing import Any
 from node.aggregate import liveness
 from node.aggregate.history import COLUMNS, thinned
 from node.aggregate.watch import Look
-from node.domains.section import Arrivals, Section
+from node.domains.interface import Arrivals, Section
 
 ENTRY = Path(__file__).with_name("section.js")
 LIVE_ENTRY = ENTRY.with_name("live.js")

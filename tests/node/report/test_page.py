@@ -8,7 +8,7 @@ import pytest
 
 from node import report
 from node.aggregate.history import figures_of
-from node.domains.section import Arrivals
+from node.domains.interface import Arrivals
 from node.report import network as network_section
 from node.report.document import render_report
 from node.report.page import render_page

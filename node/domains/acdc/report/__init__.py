@@ -12,8 +12,7 @@ from acdc.settings import Settings
 from node.domains.acdc.report import answers, curves, evaluation, network, results
 from node.domains.acdc.report.catalogue import Catalogue
 from node.domains.acdc.report.evidence import Evidence
-from node.domains.interface import Gathered
-from node.domains.section import Section
+from node.domains.interface import Gathered, Section
 from node.progress import Progress
 
 ENTRY = Path(__file__).with_name("section.js")

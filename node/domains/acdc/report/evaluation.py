@@ -8,7 +8,7 @@ from acdc.evaluation.summary import BenchmarkResult, Diversity, TeamResult
 from acdc.evaluation.teams import MAX_SUBJECTS
 from node.domains.acdc.report.curves import task_force_by_generation
 from node.domains.acdc.report.evidence import MAX_BENCHMARKS, VERIFIED, Evidence
-from node.domains.section import Verified
+from node.domains.interface import Verified
 
 _MAX_WARNINGS = 20
 _ALONE = ("task_force", "seed", "baseline")  # the others have only the seeds again, or samples

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from acdc import records
 from acdc.reported import Dispute
 from node.domains.acdc.report.evidence import VERIFIED, Evidence
-from node.domains.section import Arrivals, Board, Credit, Refutation
+from node.domains.interface import Arrivals, Board, Credit, Refutation
 from node.progress import Progress
 
 _NOTE = (

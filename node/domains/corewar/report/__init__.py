@@ -9,7 +9,7 @@ from pathlib import Path
 from corewar import assemble
 from corewar.redqueen.problem import RedQueen
 from node.domains.corewar.report import replays
-from node.domains.section import Section
+from node.domains.interface import Section
 from qd.search.payloads import Candidate
 
 ENTRY = Path(__file__).with_name("section.js")

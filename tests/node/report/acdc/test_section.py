@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from node.domains.acdc.report import catalogue
-from node.domains.section import Arrivals
+from node.domains.interface import Arrivals
 from node.report.page import to_json
 from node.storage.folder import open_folder
 from tests.acdc.simulation import SEEDS
