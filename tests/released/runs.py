@@ -191,6 +191,17 @@ def in_a_crowd(source, given, scratch):
     return node.observed()
 
 
+def meeting_late(source, given, scratch):
+    """The peers' champions arrive once the archive has elites, so some find their cell taken."""
+    node = LoneNode(source, scratch / "ann", given / "dei.toml")
+    node.join_with_scripted_llm(3)
+    peers = (given / "peers.sql").read_text(encoding="utf-8").splitlines()
+    with node.database() as database:
+        database.executescript("".join(each for each in peers if 'INTO "records"' in each))
+    node.join("genetic", 4)
+    return node.observed()
+
+
 def _data_of(page):
     element = re.search(r'<script id="data"[^>]*>(.*?)</script>', page.read_text(encoding="utf-8"))
     data = json.loads(element[1], parse_float=_rounded)
@@ -217,6 +228,7 @@ RUNS = {
     "drq-scripted": partial(scripted, "drq.toml"),
     "among-peers": among_peers,
     "in-a-crowd": in_a_crowd,
+    "meeting-late": meeting_late,
     "acdc-generations": generations,
 }
 

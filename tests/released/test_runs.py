@@ -73,16 +73,21 @@ def test_a_node_of_the_first_release_and_a_new_one_share_a_network(
     tmp_path, start_node, first_release
 ):
     experiment = shutil.copy(FIRST / "runs" / "dei.toml", tmp_path)
-    old = start_node("old", "--experiment", experiment, "--rounds", 2, "--stay", env=first_release)
+    old_flags, new_flags = ("--workers", 1), ("--workers", 1, "--backend", "genetic:bomber")
+    # Each breeds a champion alone, or one might only ever crown the other's.
+    alone = ("--experiment", experiment, "--rounds", 1)
+    old = start_node("old", *alone, *old_flags, "--stay", env=first_release)
+    start_node("new", *alone, *new_flags).finish()
     old.wait_for_state("finished")
-    style = ("--backend", "genetic:bomber")
-    new = start_node("new", "--peer", old.address, *style, "--rounds", 2, "--stay")
+    new = start_node("new", "--peer", old.address, *new_flags, "--rounds", 3, "--stay")
     new.wait_for_state("finished")
+    held = "SELECT author, slot, version FROM records ORDER BY author, slot"
+    old.wait_until(lambda: query(old, held) == query(new, held))
     old_id, new_id = old.id, new.id
     old.stop()
-    old = start_node("old", "--peer", new.address, "--rounds", 4, "--stay", env=first_release)
+    flags = ("--peer", new.address, *old_flags, "--rounds", 2, "--stay")
+    old = start_node("old", *flags, env=first_release)
     old.wait_for_state("finished")
-    held = "SELECT author, slot, version FROM records ORDER BY author, slot"
     old.wait_until(lambda: query(old, held) == query(new, held))
 
     # Each release fetches the records from the other's node, and replays the claims itself.
