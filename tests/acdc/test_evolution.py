@@ -453,6 +453,7 @@ def footprint(node):
     return rows, sum(len(record.payload) for record in node.store.records()), len(node.weights.held)
 
 
+@pytest.mark.slow
 async def test_nothing_grows_in_a_week():
     """At the paper's 50 generations in 324 GPU hours, eight GPUs make about 210 in a week."""
     ann, bob = nodes("ann", "bob")
