@@ -55,10 +55,10 @@ class Link:
 
     @classmethod
     async def start(cls, module: str, env: Mapping[str, str], log: IO[bytes] | None = None) -> Self:
-        """Run a module that opens a `Channel`, in this Python and with the node's modules."""
+        """Run a module's `main`, which opens a `Channel`, in this Python and with the node's modules."""
         path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)  # noqa: ASYNC240
         process = await anyio.open_process(
-            [sys.executable, "-P", "-m", module],
+            [sys.executable, "-P", "-c", f"from {module} import main; main()"],
             stderr=log,
             env={**_QUIET, **child_environment(), **env, "PYTHONPATH": path},
             start_new_session=True,  # Ctrl-C is the node's to handle

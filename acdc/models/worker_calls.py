@@ -35,7 +35,7 @@ def read_answer(function: Function, answer: dict[str, Any]) -> Any:
             raise _RAISED_AGAIN[failure["kind"]](failure["message"])
 
 
-def serve() -> None:
+def main() -> None:
     gc.set_threshold(50_000)  # at the default, collections slow the import of transformers
     channel = Channel()
     while True:
@@ -71,7 +71,3 @@ def _parameter_adapters(function: Function) -> list[TypeAdapter[Any]]:
 
 def _adapter(function: Function, name: str) -> TypeAdapter[Any]:
     return TypeAdapter(get_type_hints(function).get(name, Any))
-
-
-if __name__ == "__main__":
-    serve()

@@ -118,7 +118,3 @@ def _serve_embeddings(
     while True:
         request = channel.requests.get()
         channel.write(id=request["id"], vectors=encoder.encode(request["texts"]).tolist())
-
-
-if __name__ == "__main__":
-    main()
