@@ -55,7 +55,7 @@ class Link:
 
     @classmethod
     async def start(cls, module: str, env: Mapping[str, str], log: IO[bytes] | None = None) -> Self:
-        """Run a module's `main`, which opens a `Channel`, in this Python and with the node's modules."""
+        """Run a module's `main`, which opens a `Channel`. It gets this Python and its modules."""
         path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)  # noqa: ASYNC240
         process = await anyio.open_process(
             [sys.executable, "-P", "-c", f"from {module} import main; main()"],
