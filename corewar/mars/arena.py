@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import import_module
 from itertools import accumulate
 from typing import NamedTuple
@@ -21,7 +21,7 @@ Numbers = NDArray[np.int64]
 MAX_FILMED = 127  # warriors: each needs two values of a byte
 
 # Python sees Ctrl-C only between calls of the kernel, so a call gets about this many instructions.
-_INSTRUCTIONS_PER_CALL = 20_000_000
+INSTRUCTIONS_PER_CALL = 20_000_000
 _CALLS_PER_THREAD = 16  # battles differ in length; small shares let the threads finish together
 
 
@@ -95,10 +95,10 @@ class Arena:
     """
 
     def __init__(self, rules: Rules, pins: Sequence[int | None], *, evaluating: bool) -> None:
-        from corewar.mars.kernel import play, queue_slots
+        from corewar.mars.kernel import HANDLERS, play, queue_slots
 
         seated = len(pins)
-        self._play: Callable[..., None] = play
+        self._play: Callable[..., None] = partial(play, HANDLERS)
         self._empty = encode(EMPTY)[0]
         self._limit = min(rules.processes, rules.cycles + 1)
         self._evaluating = evaluating
@@ -148,7 +148,7 @@ def play(
     if threads > 1 and not evaluating and any(map(_reads_pspace, warriors)):
         threads = 1  # each round depends on the one before
 
-    share = _INSTRUCTIONS_PER_CALL // (seated * rules.cycles + rules.core_size)
+    share = INSTRUCTIONS_PER_CALL // (seated * rules.cycles + rules.core_size)
     if threads > 1:
         share = min(share, battles // (threads * _CALLS_PER_THREAD))
     share = max(share, 1)
@@ -185,8 +185,8 @@ def warm_up() -> None:
     import_module("corewar.mars.kernel")
 
 
-@lru_cache(maxsize=512)
-def _cells(warrior: Warrior, rules: Rules) -> NDArray[np.uint64]:
+def checked_cells(warrior: Warrior, rules: Rules) -> NDArray[np.uint64]:
+    """Raises ValueError for a warrior that does not fit the rules."""
     length = len(warrior.code)
     if not 1 <= length <= rules.length:
         raise ValueError(
@@ -200,6 +200,9 @@ def _cells(warrior: Warrior, rules: Rules) -> NDArray[np.uint64]:
             "assemble it with the rules that it fights under"
         )
     return encode(warrior.code)
+
+
+_cells = lru_cache(maxsize=512)(checked_cells)
 
 
 def _reads_pspace(warrior: Warrior) -> bool:

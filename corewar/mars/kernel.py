@@ -137,14 +137,23 @@ def _count(marks: Marks) -> int:
     return int(total)
 
 
+@entry_point("UniTuple(i8, 3)()")
+def _handlers() -> tuple[int, int, int]:
+    return emit_handlers()
+
+
+HANDLERS = _handlers()  # addresses, which differ from one process to the next
+
+
 @entry_point(
-    "void(u8[::1], i8[:, ::1], u8, i8, i8, b1,"
+    "void(UniTuple(i8, 3), u8[::1], i8[:, ::1], u8, i8, i8, b1,"
     " u8[::1], u1[:, ::1], i8[:, ::1], u2[:, ::1], u2[:, ::1], i8[::1], i8[::1],"
     " i8[:, ::1], i8[:, ::1], i8[::1],"
     " i8[:, ::1], i8[:, ::1],"
     " u1[:, ::1], i8[:, ::1])"
 )
 def play(
+    handlers: tuple[int, int, int],
     cells: Cells,
     roster: Numbers,
     empty: int,
@@ -170,7 +179,7 @@ def play(
     pictures: Marks,
     readings: Numbers,
 ) -> None:
-    plain, measuring, resume = emit_handlers()
+    plain, measuring, resume = handlers
     size, seated = len(core), len(seats)
     filming = len(pictures) > 0
     for seat in range(seated):
@@ -224,3 +233,65 @@ def play(
         else:
             for seat in range(seated):
                 pspaces[seat, 0] = left % size if lifetimes[battle, seat] == cycles else 0
+
+
+@entry_point(
+    "i8(i8[::1], u8[::1], i8[:, ::1], u8[::1], i8[:, ::1], u2[:, ::1], u2[:, ::1],"
+    " u8[::1], i8, i8[::1], i8[::1], i8[::1], i8[::1])"
+)
+def duels(
+    settings: Numbers,
+    cells: Cells,
+    roster: Numbers,
+    core: Cells,
+    seats: Numbers,
+    queues: Slots,
+    pspaces: Slots,
+    candidate: Cells,
+    start: int,
+    which: Numbers,
+    positions: Numbers,
+    first_movers: Numbers,
+    points: Numbers,
+) -> int:
+    """Returns -1, or else the first duel that is out of range, and then plays none."""
+    plain, _, resume, empty, cycles, processes, distance = settings[:7]
+    order, lifetimes = settings[7:9], settings[9:11]
+    size = len(core)
+    for duel in range(len(which)):
+        is_placed = distance <= positions[duel] <= size - distance
+        if not (is_placed and 0 <= which[duel] < len(roster) and 0 <= first_movers[duel] < 2):
+            return duel
+    for seat in range(2):
+        seats[seat, Seat.HANDLERS] = plain
+        seats[seat, Seat.PSPACE] = seats[seat, Seat.LAST_RESULT] = pspaces[seat].ctypes.data
+        seats[seat, Seat.PSPACE_SIZE] = pspaces.shape[1]
+    marks = pspaces.view(np.uint8)[:0]
+    for duel in range(len(which)):
+        core.fill(empty)
+        pspaces.fill(0)
+        begin, length, entry = roster[which[duel]]
+        _load(core, candidate, 0)
+        _load(core, cells[begin : begin + length], positions[duel])
+        queues[0, 0], queues[1, 0] = start, (positions[duel] + entry) % size
+        for seat in range(2):
+            pspaces[seat, 0] = size - 1
+            seats[seat, Seat.TAIL] = seats[seat, Seat.HEAD] + SLOT_BYTES
+            lifetimes[seat] = cycles
+            order[seat] = first_movers[duel] ^ seat
+        _fight(
+            resume,
+            core,
+            seats,
+            queues,
+            order,
+            lifetimes,
+            cycles,
+            processes,
+            False,
+            pspaces.view(np.uint8)[0],
+            marks,
+            seats,
+        )
+        points[duel] = 0 if lifetimes[0] < cycles else 3 if lifetimes[1] < cycles else 1
+    return -1
