@@ -3,8 +3,8 @@
     python -m benchmarks.simulator [--warriors FOLDER] [--tiny FOLDER] [--nano FOLDER] [--repeats 5]
     python -m benchmarks.simulator --threads      # wall time, so it needs an idle machine
 
-The two must agree on every battle's survivors. A battle counts as all the instructions up to its end
-or its last cycle, although in batches we stop once a tie is certain.
+The two must agree on every battle's survivors. A battle counts as all the instructions up to its
+end or its last cycle, although in batches we stop once a tie is certain.
 """
 
 import argparse
@@ -37,6 +37,7 @@ RULES = Rules()
 TINY = Rules(core_size=800, cycles=8000, processes=800, length=20, distance=20)
 NANO = Rules(core_size=80, cycles=800, processes=80, length=5, distance=5)
 POSITION, ROUNDS, BATTLES = 4000, 20, 20
+TURNS = 40
 
 
 def c_function(name: str, result: Any, *arguments: Any) -> Any:
@@ -69,7 +70,9 @@ def exhaust_battles(loads: Numbers, entries: Any, deaths: Any, survivors: Number
         for position, code, length in loads[battle]:
             load_warrior(position, code, length)
         seated = len(loads[battle])
-        survivors[battle] = simulate(seated, entries[battle].ctypes.data, deaths[battle].ctypes.data)
+        survivors[battle] = simulate(
+            seated, entries[battle].ctypes.data, deaths[battle].ctypes.data
+        )
 
 
 class Exhaust:
@@ -105,9 +108,10 @@ def instructions(lifetimes: Numbers, rules: Rules) -> int:
     return int(np.minimum(turns, np.sort(turns, axis=1)[:, -2:-1]).sum())
 
 
-def seconds(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+def seconds(*works: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
     began = clock()
-    work()
+    for work in works:
+        work()
     return clock() - began
 
 
@@ -117,8 +121,10 @@ def report(
     contests: Sequence[tuple[Callable[[], object], Callable[[], object]]],
     repeats: int,
 ) -> None:
+    """The sides alternate, in turns long enough for reading the clock not to count."""
+    turns = [list(zip(*contests[turn::TURNS], strict=True)) for turn in range(TURNS)]
     times = np.array(
-        [[(seconds(ours), seconds(theirs)) for ours, theirs in contests] for _ in range(repeats)]
+        [[[seconds(*side) for side in turn] for turn in turns if turn] for _ in range(repeats)]
     )
     ours, theirs = np.median(times, axis=0).sum(axis=0)
     millions = executed / 1e6
@@ -196,7 +202,7 @@ def full_evaluation() -> Callable[..., Evaluation]:
 
 
 def compare_threads(name: str, work: Callable[..., object], repeats: int) -> None:
-    one, two = (partial(seconds, partial(work, threads=n), time.perf_counter) for n in (1, 2))
+    one, two = (partial(seconds, partial(work, threads=n), clock=time.perf_counter) for n in (1, 2))
     ratio = statistics.median(one() / two() for _ in range(4 * repeats))
     print(f"{name}: two threads are {ratio:.2f} times as fast as one")
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from importlib import import_module
-from itertools import accumulate
+from itertools import accumulate, repeat
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corewar.mars.cells import EMPTY, encode
-from corewar.mars.seat import SEAT_WORDS, SLOT_BYTES, Seat
+from corewar.mars.cells import EMPTY, cell_of, encode
+from corewar.mars.seat import SLOT_BYTES, Seat
 from corewar.rules import Rules
-from corewar.warrior import Opcode, Warrior
+from corewar.warrior import Instruction, Opcode, Warrior
 
 Numbers = NDArray[np.int64]
 
@@ -95,17 +95,17 @@ class Arena:
     """
 
     def __init__(self, rules: Rules, pins: Sequence[int | None], *, evaluating: bool) -> None:
-        from corewar.mars.kernel import HANDLERS, play, queue_slots
+        from corewar.mars.kernel import RESUME, TABLES, play, queue_slots
 
         seated = len(pins)
-        self._play: Callable[..., None] = partial(play, HANDLERS)
+        self._play: Callable[..., None] = partial(play, RESUME, TABLES)
         self._empty = encode(EMPTY)[0]
         self._limit = min(rules.processes, rules.cycles + 1)
         self._evaluating = evaluating
         self.core = np.empty(rules.core_size, np.uint64)
         marks = np.zeros((2, rules.core_size), np.uint8)
         self.touched, self.queued = marks
-        self._seats = np.zeros((seated, SEAT_WORDS), np.int64)
+        self._seats = np.zeros((seated, Seat.HANDLERS + TABLES.shape[1]), np.int64)
         # Handlers fetch ahead from slots not yet filled, so even those must hold addresses.
         self._queues = np.zeros((seated, queue_slots(self._limit)), np.uint16)
         pspaces = np.zeros((seated, rules.pspace_size), np.uint16)
@@ -194,12 +194,17 @@ def checked_cells(warrior: Warrior, rules: Rules) -> NDArray[np.uint64]:
         )
     if not 0 <= warrior.start < rules.core_size:
         raise ValueError(f"a warrior starts at {warrior.start}, outside the core")
-    if not all(0 <= a < rules.core_size > b >= 0 for _, _, _, a, _, b in warrior.code):
+    return np.fromiter(map(_checked_cell, warrior.code, repeat(rules.core_size)), np.uint64, length)
+
+
+@lru_cache(maxsize=8192)  # a mutant shares most of its lines with its parent
+def _checked_cell(instruction: Instruction, core_size: int) -> int:
+    if not 0 <= instruction.a < core_size > instruction.b >= 0:
         raise ValueError(
-            f"a warrior has a number outside the core of {rules.core_size}; "
+            f"a warrior has a number outside the core of {core_size}; "
             "assemble it with the rules that it fights under"
         )
-    return encode(warrior.code)
+    return cell_of(instruction)
 
 
 _cells = lru_cache(maxsize=512)(checked_cells)

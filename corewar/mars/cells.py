@@ -38,6 +38,7 @@ class Addressing(IntFlag):
 
 
 ADDRESSING_BITS = 4
+FORMS_PER_OPCODE = len(Modifier) << 2 * ADDRESSING_BITS
 ADDRESSING: dict[Mode, int] = {
     Mode.IMMEDIATE: 0,
     Mode.DIRECT: 1,
@@ -103,6 +104,8 @@ def _variant(opcode: Opcode, modifier: Modifier, a_mode: Mode, b_mode: Mode) -> 
         return Variant(opcode, modifier, a_mode, b_mode)
     if opcode in _RAREST:
         return Variant(opcode, modifier, Family.ANY, Family.ANY)
+    if opcode is Opcode.DJN and a_mode in (Mode.IMMEDIATE, Mode.DIRECT):  # it closes most loops
+        return Variant(opcode, modifier, a_mode, b_mode)
     return Variant(opcode, modifier, _roughly(a_mode), _roughly(b_mode))
 
 
@@ -118,19 +121,21 @@ def handler_numbers() -> dict[Variant, int]:
 
 
 @cache
-def _form_and_handler(opcode: int, modifier: int, a_mode: int, b_mode: int) -> tuple[int, int]:
+def _without_numbers(opcode: int, modifier: int, a_mode: int, b_mode: int) -> int:
     variant = _variant(Opcode(opcode), Modifier(modifier), Mode(a_mode), Mode(b_mode))
     modes = ADDRESSING[Mode(b_mode)] << ADDRESSING_BITS | ADDRESSING[Mode(a_mode)]
-    form = (opcode * len(Modifier) + modifier) << 2 * ADDRESSING_BITS | modes
-    return int(form), handler_numbers()[variant]
+    form = opcode * FORMS_PER_OPCODE + (modifier << 2 * ADDRESSING_BITS | modes)
+    return int(form) << 8 * Part.FORM | handler_numbers()[variant] << 8 * Part.HANDLER
+
+
+def cell_of(instruction: Instruction) -> int:
+    """For a little-endian machine. Both numbers must fit 16 bits."""
+    opcode, modifier, a_mode, a, b_mode, b = instruction
+    return _without_numbers(opcode, modifier, a_mode, b_mode) | int(b) << 16 | int(a)
 
 
 def encode(code: tuple[Instruction, ...]) -> NDArray[np.uint64]:
-    parts = [
-        (a, b, *_form_and_handler(opcode, modifier, a_mode, b_mode))
-        for opcode, modifier, a_mode, a, b_mode, b in code
-    ]
-    return np.array(parts, np.uint16).view(np.uint64).ravel()
+    return np.fromiter(map(cell_of, code), np.uint64, len(code))
 
 
 EMPTY = (Instruction(Opcode.DAT, Modifier.F, Mode.DIRECT, 0, Mode.DIRECT, 0),)

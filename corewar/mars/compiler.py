@@ -1,18 +1,28 @@
-"""Compiles the kernel with Numba, once for each machine and version of the source."""
+"""Compiles the kernel with Numba, once for each machine and version of the source.
 
+The handlers need none of Numba's optimising, which would take longer than all the rest. So LLVM
+turns them straight into an object file, and Numba only carries that into its cache as a constant.
+"""
+
+import ctypes
 import hashlib
 import logging
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from filelock import FileLock, Timeout
+from llvmlite import binding, ir  # type: ignore[import-untyped]
+from numpy.typing import NDArray
 
 from corewar import warrior
-from corewar.mars.handlers import emit_call, handler_table, resume_address
+from corewar.mars.cells import handler_numbers
+from corewar.mars.handlers import BANKS, emit_call, handler_module
 from corewar.mars.precompile import fill_cache, is_the_compiling_process
 
 logger = logging.getLogger(__name__)
@@ -71,13 +81,46 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
 
 
-def _handler_tables(_typing: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, _arguments: Any) -> Any:
-        tables = [handler_table(builder, measuring) for measuring in (False, True)]
-        addresses = [*tables, resume_address(builder)]
-        return context.make_tuple(builder, signature.return_type, addresses)
+def _target_machine() -> Any:
+    """For the processor that Numba compiles for, and by which it files its cache."""
+    triple, cpu, features = numba.core.registry.cpu_target.target_context.codegen().magic_tuple()
+    target = binding.Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, opt=3, codemodel="jitdefault", jit=True)
 
-    return numba.types.UniTuple(numba.int64, 3)(), generate
+
+def _compile_handlers() -> bytes:
+    machine, module = _target_machine(), binding.parse_assembly(str(handler_module()))
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    passes = binding.create_new_module_pass_manager()
+    passes.add_dead_code_elimination_pass()
+    passes.run(module, binding.create_pass_builder(machine, binding.PipelineTuningOptions()))
+    return cast(bytes, machine.emit_object(module))
+
+
+@cache  # the code lives as long as its engine
+def _engine(object_file: bytes) -> Any:
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine())
+    engine.add_object_file(binding.ObjectFileRef.from_data(object_file))
+    engine.finalize_object()
+    return engine
+
+
+def load_handlers(address: int, length: int) -> tuple[int, NDArray[np.int64]]:
+    """Link the result of `embed_handlers` into this process. Gives `resume` and both tables."""
+    find = _engine(ctypes.string_at(address, length)).get_global_value_address
+    table = ctypes.c_int64 * (BANKS * len(handler_numbers()))
+    return find("resume"), np.array((table * 2).from_address(find("tables")), np.int64)
+
+
+def _embed(_typing: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, _arguments: Any) -> Any:
+        code, word = bytearray(_compile_handlers()), ir.IntType(64)
+        constant = ir.Constant(ir.ArrayType(ir.IntType(8), len(code)), code)
+        stored = context.insert_unique_const(builder.module, "handlers", constant)
+        place = [builder.ptrtoint(stored, word), word(len(code))]
+        return context.make_tuple(builder, signature.return_type, place)
+
+    return numba.types.UniTuple(numba.int64, 2)(), generate
 
 
 def _call(_typing: Any, _resume: Any, _core: Any, _size: Any, _seat: Any, _clock: Any) -> Any:
@@ -87,8 +130,7 @@ def _call(_typing: Any, _resume: Any, _core: Any, _size: Any, _seat: Any, _clock
     return numba.int64(*[numba.int64] * 5), generate
 
 
-# Emits all the handlers, and gives the addresses of the plain table, the measuring table and
-# `resume`. Only the entry point should call it: Numba would compile a helper's code twice.
-emit_handlers: Callable[[], tuple[int, int, int]] = numba.extending.intrinsic(_handler_tables)
+# Compiles all the handlers, and gives the address and the length of their object file.
+embed_handlers: Callable[[], tuple[int, int]] = numba.extending.intrinsic(_embed)
 # (resume, core, size, seat, clock) -> clock
 call_resume: Callable[[int, int, int, int, int], int] = numba.extending.intrinsic(_call)

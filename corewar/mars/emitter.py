@@ -49,6 +49,9 @@ class Value:
 
     __ror__ = __or__
 
+    def __xor__(self, other: "Value | int") -> "Value":
+        return self._apply("xor", other)
+
     def __rshift__(self, other: int) -> "Value":
         return self._apply("lshr", other)
 
@@ -81,6 +84,11 @@ class Emitter:
     def load(self, address: Value, size: int) -> Value:
         pointer = self.builder.inttoptr(address.llvm, ir.IntType(8 * size).as_pointer())
         return Value(self, self.builder.zext(self.builder.load(pointer), WORD))
+
+    def load_in_order(self, address: Value) -> Value:
+        """A word, by a load that LLVM does not move ahead of the ones before it."""
+        pointer = self.builder.inttoptr(address.llvm, WORD.as_pointer())
+        return Value(self, self.builder.load_atomic(pointer, "monotonic", WORD_BYTES))
 
     def store(self, address: Value, size: int, value: Value | int) -> None:
         kind = ir.IntType(8 * size)

@@ -2,8 +2,12 @@
 
 That jump is hard for the CPU to predict, and a wrong guess lasts until the true target is known.
 So a turn's process and handler are fetched two turns early and passed along in registers. Only a
-MOV.I onto the very cell makes that fetch stale, and then `resume` fetches again. A warrior that is
-alone can look just one turn ahead.
+MOV.I onto the very cell makes that fetch stale, and it then fetches again. A warrior that is alone
+can look just one turn ahead.
+
+Two turns are thus pending at any time, each in a bank of registers. Moving the later one forward
+would be a tenth of a handler's work. Instead the banks take turns, and every handler exists once
+for each: it plays its own bank's turn, refills that bank, and jumps to the other bank's handler.
 
 There are two tables of handlers. The measuring ones, which also cope with being alone, serve one
 warrior at most unless a battle is filmed, so they are fewer and less specialised.
@@ -19,125 +23,112 @@ from corewar.mars.emitter import WORD, WORD_BYTES, Emitter, Value
 from corewar.mars.seat import SLOT_BYTES, Seat
 from corewar.mars.semantics import Turn, read_seat
 
+BANKS = 2
 
-class Registers(NamedTuple):
-    """The arguments of every handler. It returns the clock: zero, unless a warrior died."""
 
-    core: Value
-    size: Value
+class Pending(NamedTuple):
+    """A turn that has been fetched."""
+
     seat: Value
-    clock: Value
     address: Value
-    next_address: Value
-    next_handler: Value
+    handler: Value
 
 
-_HANDLER = ir.FunctionType(WORD, [WORD] * len(Registers._fields))
+# The core, its size, the clock, and both banks. Returns the clock: zero, unless a warrior died.
+_HANDLER = ir.FunctionType(WORD, [WORD] * (3 + BANKS * len(Pending._fields)))
 # x86-64's usual conventions have too few argument registers, and make a handler save others.
 _CONVENTION = "ghccc" if platform.machine().lower() in ("x86_64", "amd64") else ""
+
+
+def handler_module() -> Any:
+    """LLVM IR that defines `resume` and `tables`: the plain one, then the measuring one."""
+    module = ir.Module()
+    entries = ir.Constant.literal_array([*_table(module, False), *_table(module, True)])
+    tables = ir.GlobalVariable(module, entries.type, "tables")
+    tables.initializer, tables.global_constant = entries, True
+    _resume(module)
+    return module
 
 
 def emit_call(builder: Any, resume: Any, core: Any, size: Any, seat: Any, clock: Any) -> Any:
     """Emit a call that plays from `seat`'s turn until a warrior dies or the clock reaches zero."""
     function = builder.inttoptr(resume, _HANDLER.as_pointer())
-    unused = [WORD(ir.Undefined)] * 3
-    return builder.call(function, [core, size, seat, clock, *unused], cconv=_CONVENTION)
+    arguments = [core, size, clock, seat]
+    arguments += [WORD(ir.Undefined)] * (len(_HANDLER.args) - len(arguments))
+    return builder.call(function, arguments, cconv=_CONVENTION)
 
 
-def handler_table(builder: Any, measuring: bool) -> Any:
-    """Emit the handlers, and give the address of their table."""
-    module = builder.module
+def _table(module: Any, measuring: bool) -> list[Any]:
     variants = [each.widened() if measuring else each for each in handler_numbers()]
-    handlers = {each: _handler(module, each, measuring) for each in dict.fromkeys(variants)}
-    entries = ir.Constant.literal_array([handlers[each] for each in variants])
-    table = ir.GlobalVariable(module, entries.type, module.get_unique_name("handlers"))
-    table.initializer, table.global_constant, table.linkage = entries, True, "internal"
-    return builder.ptrtoint(table, WORD)
+    keys = [(each, bank) for bank in range(BANKS) for each in variants]
+    handlers = {key: _handler(module, *key, measuring) for key in dict.fromkeys(keys)}
+    return [handlers[key] for key in keys]
 
 
-def _function(module: Any, name: str) -> tuple[Any, Registers]:
+def _function(module: Any, name: str) -> tuple[Any, list[Value]]:
     function = ir.Function(module, _HANDLER, name)
-    function.linkage, function.calling_convention = "internal", _CONVENTION
-    function.attributes.add("noinline")
+    function.calling_convention = _CONVENTION
     function.attributes.add("nounwind")
-    return function, Registers(*Emitter(function).arguments)
+    return function, Emitter(function).arguments
 
 
-def resume_address(builder: Any) -> Any:
-    """The address of the way in, which starts at a turn for which nothing has been fetched."""
-    if "resume" not in builder.module.globals:
-        _, now = _function(builder.module, "resume")
-        address, handler = _fetch(now.core, now.seat, now.clock)
-        following = _fetch(now.core, *_pass_on(now))
-        _jump(handler, Registers(now.core, now.size, now.seat, now.clock, address, *following))
-    return builder.ptrtoint(builder.module.globals["resume"], WORD)
+def _resume(module: Any) -> None:
+    """The way in, at a turn for which nothing has been fetched."""
+    _, (core, size, clock, seat, *_) = _function(module, "resume")
+    turns = [(seat, clock), (read_seat(seat, Seat.NEXT), clock + read_seat(seat, Seat.TICK))]
+    banks = [
+        _fetch(core, mover, _process(read_seat(mover, Seat.HEAD), time), bank)
+        for bank, (mover, time) in enumerate(turns)
+    ]
+    _jump(core, size, clock, banks, 0)
 
 
-def _handler(module: Any, variant: Variant, measuring: bool) -> Any:
+def _handler(module: Any, variant: Variant, bank: int, measuring: bool) -> Any:
     name = ".".join(["measuring" if measuring else "plain", *(part.name for part in variant)])
-    function, now = _function(module, name)
-    emit = now.core.emit
+    function, (core, size, clock, *registers) = _function(module, f"{name}.{bank}")
+    function.linkage = "internal"
+    banks = [Pending(*registers[each::BANKS]) for each in range(BANKS)]
+    emit, (seat, address, _), other = core.emit, banks[bank], 1 - bank
 
-    def stop(clock: Value) -> None:
-        emit.builder.ret(clock.llvm)
+    def stop(time: Value) -> None:
+        emit.builder.ret(time.llvm)
 
-    def address_ahead() -> Value:
-        return _process(read_seat(now.seat, Seat.AHEAD), now.clock)
-
-    turn = Turn(
-        emit,
-        now.core,
-        now.size,
-        now.seat,
-        now.clock,
-        now.address,
-        variant,
-        measuring,
-        die=lambda: stop(now.clock),
-    )
-    # The process ahead may be the one that this turn queues. Once that is done the load goes
-    # first, so that it need not wait to learn whether this turn's writes to the core overlap it.
-    early = address_ahead() if turn.begin() else None
+    turn = Turn(emit, core, size, seat, clock, address, variant, measuring, lambda: stop(clock))
     overwritten = turn.execute()
-    ahead = address_ahead() if early is None else early
-    handler = _handler_at(now.core, ahead, read_seat(now.seat, Seat.AHEAD_HANDLERS))
 
-    seat, clock = _pass_on(now)
-    then = Registers(now.core, now.size, seat, clock, now.next_address, ahead, handler)
-    with emit.when(clock.equals(0), likely=False):
-        stop(clock)
+    later = clock + read_seat(seat, Seat.TICK)
+    with emit.when(later.equals(0), likely=False):
+        stop(later)
+    ahead = _process(read_seat(seat, Seat.AHEAD), later)
+    # As the last use of the seat, this load can go straight into its register.
+    ahead_seat = emit.load_in_order(seat + Seat.AHEAD_SEAT * WORD_BYTES)
+    banks[bank] = _fetch(core, ahead_seat, ahead, bank)
     if measuring:
-        with emit.when(seat.equals(now.seat), likely=True):
-            _jump(handler, then._replace(address=ahead))
+        with emit.when(banks[other].seat.equals(banks[bank].seat), likely=True):  # it is alone
+            _jump(core, size, later, banks, bank)
     if overwritten is not None:
-        with emit.when(overwritten.equals(now.next_address), likely=False):
-            _jump(Value(emit, resume_address(emit.builder)), then)
-    _jump(now.next_handler, then)
+        with emit.when(overwritten.equals(banks[other].address), likely=False):
+            fresh = banks.copy()
+            fresh[other] = _fetch(core, banks[other].seat, banks[other].address, other)
+            _jump(core, size, later, fresh, other)
+    _jump(core, size, later, banks, other)
     return function
-
-
-def _pass_on(now: Registers) -> tuple[Value, Value]:
-    """The next turn's seat and clock."""
-    return read_seat(now.seat, Seat.NEXT), now.clock + read_seat(now.seat, Seat.TICK)
 
 
 def _process(queue: Value, clock: Value) -> Value:
     return queue.emit.load(queue + clock * SLOT_BYTES, SLOT_BYTES)
 
 
-def _handler_at(core: Value, address: Value, handlers: Value) -> Value:
+def _fetch(core: Value, seat: Value, address: Value, bank: int) -> Pending:
     number = core.emit.load(core + address * CELL_BYTES + Part.HANDLER, SLOT_BYTES)
-    return core.emit.load(handlers + number * WORD_BYTES, WORD_BYTES)
+    table = (Seat.HANDLERS + bank * len(handler_numbers())) * WORD_BYTES
+    return Pending(seat, address, core.emit.load(seat + number * WORD_BYTES + table, WORD_BYTES))
 
 
-def _fetch(core: Value, seat: Value, clock: Value) -> tuple[Value, Value]:
-    """The address that a seat runs at `clock`, and the handler for what lies there."""
-    address = _process(read_seat(seat, Seat.HEAD), clock)
-    return address, _handler_at(core, address, read_seat(seat, Seat.HANDLERS))
-
-
-def _jump(handler: Value, registers: Registers) -> None:
-    builder = handler.emit.builder
-    function = builder.inttoptr(handler.llvm, _HANDLER.as_pointer())
+def _jump(core: Value, size: Value, clock: Value, banks: list[Pending], bank: int) -> None:
+    builder = core.emit.builder
+    function = builder.inttoptr(banks[bank].handler.llvm, _HANDLER.as_pointer())
+    # The handlers go last, which on x86-64 puts them in registers that a tail call can jump to.
+    registers = [core, size, clock, *(each for pair in zip(*banks, strict=True) for each in pair)]
     arguments = [register.llvm for register in registers]
     builder.ret(builder.call(function, arguments, cconv=_CONVENTION, tail="musttail"))

@@ -1,14 +1,16 @@
 """The compiled part of the simulator: loads warriors, runs the handlers and records deaths.
 
 Importing this module compiles it, or loads it from the cache. It trusts its arguments, which
-`arena` checks and describes.
+`arena` and `opponents` check and describe.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corewar.mars.compiler import call_resume, emit_handlers, entry_point, helper
+from corewar.mars.cells import FORMS_PER_OPCODE, Part
+from corewar.mars.compiler import call_resume, embed_handlers, entry_point, helper, load_handlers
 from corewar.mars.seat import SLOT_BYTES, Seat
+from corewar.warrior import Opcode
 
 Cells = NDArray[np.uint64]
 Marks = NDArray[np.uint8]
@@ -19,9 +21,9 @@ STRETCH = 4096  # cycles between two slides of the queues
 _CACHE_LINE_SLOTS = 64 // SLOT_BYTES
 
 
-def queue_slots(processes: int) -> int:
+def queue_slots(processes: int, cycles: int = STRETCH) -> int:
     """An odd number of cache lines, so that heads that move in step don't evict each other."""
-    lines = (STRETCH + processes + 2) // _CACHE_LINE_SLOTS + 1
+    lines = (cycles + processes + 2) // _CACHE_LINE_SLOTS + 1
     return (lines | 1) * _CACHE_LINE_SLOTS
 
 
@@ -33,29 +35,39 @@ def _load(core: Cells, code: Cells, position: int) -> None:
 
 
 @helper
-def _link(seats: Numbers, living: Numbers) -> None:
-    """Join the living seats into a ring, in the order in which they move."""
-    count = len(living)
-    for turn in range(count):
-        seat, ahead = seats[living[turn]], seats[living[(turn + 2) % count]]
-        seat[Seat.NEXT] = seats[living[(turn + 1) % count]].ctypes.data
-        seat[Seat.TICK] = turn == count - 1
-        seat[Seat.AHEAD] = ahead[Seat.HEAD] + (turn + 2 >= count) * SLOT_BYTES
-        seat[Seat.AHEAD_HANDLERS] = ahead[Seat.HANDLERS]
+def _equip(seat: Numbers, table: Numbers) -> None:
+    """Copy a table of handlers into the seat, unless it is there already."""
+    handlers = seat[Seat.HANDLERS.value :]
+    if handlers[0] != table[0]:
+        for index in range(len(table)):
+            handlers[index] = table[index]
 
 
 @helper
-def _aim(seat: Numbers, queue: Slots, stretch: int, processes: int) -> None:
-    """Make the front of the queue the place of the clock `-stretch`."""
-    head = np.int64(queue.ctypes.data) + stretch * SLOT_BYTES
+def _link(seats: Numbers, living: Numbers | tuple[int, int]) -> None:
+    """Join the living seats into a ring, in the order in which they move."""
+    last = len(living) - 1
+    before, previous = seats[living[max(last - 1, 0)]], seats[living[last]]
+    for turn in range(len(living)):
+        seat = seats[living[turn]]
+        seat[Seat.TICK] = turn == last
+        previous[Seat.NEXT] = before[Seat.AHEAD_SEAT] = seat.ctypes.data
+        before[Seat.AHEAD] = seat[Seat.HEAD] + (turn == 0 and last > 0) * SLOT_BYTES
+        before, previous = previous, seat
+
+
+@helper
+def _aim(seat: Numbers, queue: Slots, end: int, processes: int) -> None:
+    """Make the slot `end` the place of the clock zero."""
+    head = np.int64(queue.ctypes.data) + end * SLOT_BYTES
     seat[Seat.TAIL] += head - seat[Seat.HEAD]
     seat[Seat.HEAD] = head
     seat[Seat.FULL] = head + processes * SLOT_BYTES
 
 
 @helper
-def _slide(seat: Numbers, queue: Slots, stretch: int) -> None:
-    waiting = queue[stretch:]
+def _slide(seat: Numbers, queue: Slots, front: int) -> None:
+    waiting = queue[front:]
     for index in range((seat[Seat.TAIL] - seat[Seat.HEAD]) // SLOT_BYTES):
         queue[index] = waiting[index]
 
@@ -137,23 +149,24 @@ def _count(marks: Marks) -> int:
     return int(total)
 
 
-@entry_point("UniTuple(i8, 3)()")
-def _handlers() -> tuple[int, int, int]:
-    return emit_handlers()
+@entry_point("UniTuple(i8, 2)()")
+def _object_file() -> tuple[int, int]:
+    return embed_handlers()
 
 
-HANDLERS = _handlers()  # addresses, which differ from one process to the next
+RESUME, TABLES = load_handlers(*_object_file())  # the plain table, then the measuring one
 
 
 @entry_point(
-    "void(UniTuple(i8, 3), u8[::1], i8[:, ::1], u8, i8, i8, b1,"
+    "void(i8, i8[:, ::1], u8[::1], i8[:, ::1], u8, i8, i8, b1,"
     " u8[::1], u1[:, ::1], i8[:, ::1], u2[:, ::1], u2[:, ::1], i8[::1], i8[::1],"
     " i8[:, ::1], i8[:, ::1], i8[::1],"
     " i8[:, ::1], i8[:, ::1],"
     " u1[:, ::1], i8[:, ::1])"
 )
 def play(
-    handlers: tuple[int, int, int],
+    resume: int,
+    tables: Numbers,
     cells: Cells,
     roster: Numbers,
     empty: int,
@@ -179,13 +192,12 @@ def play(
     pictures: Marks,
     readings: Numbers,
 ) -> None:
-    plain, measuring, resume = handlers
     size, seated = len(core), len(seats)
     filming = len(pictures) > 0
     for seat in range(seated):
         # Only seat 0 can be left to play alone: every other battle is over by then.
         is_measured = filming or (seat == 0 and (evaluating or seated == 1))
-        seats[seat, Seat.HANDLERS] = measuring if is_measured else plain
+        _equip(seats[seat], tables[1 if is_measured else 0])
         seats[seat, Seat.PSPACE] = pspaces[pspace_rows[seat]].ctypes.data
         seats[seat, Seat.PSPACE_SIZE] = pspaces.shape[1]
         seats[seat, Seat.LAST_RESULT] = pspaces[seat].ctypes.data
@@ -235,6 +247,42 @@ def play(
                 pspaces[seat, 0] = left % size if lifetimes[battle, seat] == cycles else 0
 
 
+@helper
+def _find_lethal(core: Cells, address: int) -> int:
+    """The first cell from `address` onwards that can end a process, or -1 if there is none."""
+    for _ in range(len(core)):
+        opcode = (np.int64(core[address]) >> 8 * Part.FORM.value & 0xFFFF) // FORMS_PER_OPCODE
+        if opcode in (Opcode.DAT.value, Opcode.DIV.value, Opcode.MOD.value):
+            return address
+        address = 0 if address + 1 == len(core) else address + 1
+    return -1
+
+
+@helper
+def _loser(
+    resume: int, core: Cells, seats: Numbers, queues: Slots, cycles: int, processes: int
+) -> int:
+    """As `_fight` for two seats that move in order, but gives only the one that dies, or -1.
+
+    Opcodes are only ever copied, so once no lethal one is left in the core, the tie is certain.
+    """
+    room = queues.shape[1] - processes - 2  # cycles until the queues must slide
+    front = lethal = 0
+    while cycles > 0 and lethal >= 0:
+        stretch = min(2 * len(core), room, cycles)
+        if front + stretch > room:
+            for seat in range(2):
+                _slide(seats[seat], queues[seat], front)
+            front = 0
+        for seat in range(2):
+            _aim(seats[seat], queues[seat], front + stretch, processes)
+        _link(seats, (0, 1))
+        if call_resume(resume, core.ctypes.data, len(core), seats.ctypes.data, -stretch) < 0:
+            return 0 if seats[0, Seat.TAIL] == seats[0, Seat.HEAD] else 1
+        front, cycles, lethal = front + stretch, cycles - stretch, _find_lethal(core, lethal)
+    return -1
+
+
 @entry_point(
     "i8(i8[::1], u8[::1], i8[:, ::1], u8[::1], i8[:, ::1], u2[:, ::1], u2[:, ::1],"
     " u8[::1], i8, i8[::1], i8[::1], i8[::1], i8[::1])"
@@ -243,10 +291,12 @@ def duels(
     settings: Numbers,
     cells: Cells,
     roster: Numbers,
+    # The memory. Seats come with the plain handlers; the first is for whoever moves first.
     core: Cells,
     seats: Numbers,
     queues: Slots,
     pspaces: Slots,
+    # The batch
     candidate: Cells,
     start: int,
     which: Numbers,
@@ -255,43 +305,26 @@ def duels(
     points: Numbers,
 ) -> int:
     """Returns -1, or else the first duel that is out of range, and then plays none."""
-    plain, _, resume, empty, cycles, processes, distance = settings[:7]
-    order, lifetimes = settings[7:9], settings[9:11]
+    resume, empty, cycles, processes, distance, loss, tie, win = settings
     size = len(core)
     for duel in range(len(which)):
         is_placed = distance <= positions[duel] <= size - distance
         if not (is_placed and 0 <= which[duel] < len(roster) and 0 <= first_movers[duel] < 2):
             return duel
     for seat in range(2):
-        seats[seat, Seat.HANDLERS] = plain
         seats[seat, Seat.PSPACE] = seats[seat, Seat.LAST_RESULT] = pspaces[seat].ctypes.data
         seats[seat, Seat.PSPACE_SIZE] = pspaces.shape[1]
-    marks = pspaces.view(np.uint8)[:0]
     for duel in range(len(which)):
         core.fill(empty)
         pspaces.fill(0)
         begin, length, entry = roster[which[duel]]
         _load(core, candidate, 0)
         _load(core, cells[begin : begin + length], positions[duel])
-        queues[0, 0], queues[1, 0] = start, (positions[duel] + entry) % size
+        own, entry = first_movers[duel], positions[duel] + entry
+        queues[own, 0], queues[1 - own, 0] = start, entry if entry < size else entry - size
         for seat in range(2):
             pspaces[seat, 0] = size - 1
             seats[seat, Seat.TAIL] = seats[seat, Seat.HEAD] + SLOT_BYTES
-            lifetimes[seat] = cycles
-            order[seat] = first_movers[duel] ^ seat
-        _fight(
-            resume,
-            core,
-            seats,
-            queues,
-            order,
-            lifetimes,
-            cycles,
-            processes,
-            False,
-            pspaces.view(np.uint8)[0],
-            marks,
-            seats,
-        )
-        points[duel] = 0 if lifetimes[0] < cycles else 3 if lifetimes[1] < cycles else 1
+        loser = _loser(resume, core, seats, queues, cycles, processes)
+        points[duel] = tie if loser < 0 else loss if loser == own else win
     return -1

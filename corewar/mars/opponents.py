@@ -13,28 +13,31 @@ from numpy.typing import ArrayLike
 
 from corewar.mars.arena import INSTRUCTIONS_PER_CALL, Numbers, Roster, checked_cells
 from corewar.mars.cells import EMPTY, encode
-from corewar.mars.seat import SEAT_WORDS
+from corewar.mars.seat import Seat
 from corewar.rules import Rules
 from corewar.warrior import Warrior
 
 LOSS, TIE, WIN = 0, 1, 3  # a hill's points
+_SLIDE_CYCLES = 32_000  # long queues seldom need sliding back
 
 
-class _Ring(threading.local):
+class _Memory(threading.local):
     """Each thread's own memory, and the candidate that it played last."""
 
     def __init__(self, roster: Roster, rules: Rules) -> None:
-        from corewar.mars.kernel import HANDLERS, duels, queue_slots
+        from corewar.mars.kernel import RESUME, TABLES, duels, queue_slots
 
         limit = min(rules.processes, rules.cycles + 1)
         empty = encode(EMPTY).view(np.int64)[0]
+        seats = np.zeros((2, Seat.HANDLERS + TABLES.shape[1]), np.int64)
+        seats[:, Seat.HANDLERS :] = TABLES[0]
         self.play: Callable[..., int] = partial(
             duels,
-            np.array([*HANDLERS, empty, rules.cycles, limit, rules.distance, 0, 0, 0, 0]),
+            np.array([RESUME, empty, rules.cycles, limit, rules.distance, LOSS, TIE, WIN]),
             *roster,
             np.empty(rules.core_size, np.uint64),
-            np.zeros((2, SEAT_WORDS), np.int64),
-            np.zeros((2, queue_slots(limit)), np.uint16),
+            seats,
+            np.zeros((2, queue_slots(limit, _SLIDE_CYCLES)), np.uint16),
             np.zeros((2, rules.pspace_size), np.uint16),
         )
         self.candidate, self.cells = Warrior(EMPTY), encode(EMPTY)
@@ -50,7 +53,7 @@ class Opponents:
         if not warriors:
             raise ValueError("duels need at least one opponent")
         self.warriors, self.rules = tuple(warriors), rules
-        self._ring = _Ring(Roster.of(warriors, rules), rules)
+        self._memory = _Memory(Roster.of(warriors, rules), rules)
         self._share = max(1, INSTRUCTIONS_PER_CALL // (2 * rules.cycles + rules.core_size))
 
     def __len__(self) -> int:
@@ -83,11 +86,11 @@ class Opponents:
             return np.concatenate(
                 [self.duel(candidate, which[s], positions[s], first_movers[s]) for s in shares]
             )
-        ring, rules = self._ring, self.rules
-        if candidate is not ring.candidate:
-            ring.cells, ring.candidate = checked_cells(candidate, rules), candidate
+        memory, rules = self._memory, self.rules
+        if candidate is not memory.candidate:
+            memory.cells, memory.candidate = checked_cells(candidate, rules), candidate
         points = np.empty(count, np.int64)
-        bad = ring.play(ring.cells, candidate.start, which, positions, first_movers, points)
+        bad = memory.play(memory.cells, candidate.start, which, positions, first_movers, points)
         if bad >= 0:
             raise ValueError(
                 f"a duel has opponent {which[bad]}, position {positions[bad]} and first mover "

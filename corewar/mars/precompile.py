@@ -1,4 +1,4 @@
-"""Fills the cache from a process of its own, as LLVM never gives back the 150 MB that it uses."""
+"""Fills the cache from a process of its own, as LLVM never gives back the memory that it uses."""
 
 import os
 import subprocess

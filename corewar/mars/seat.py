@@ -15,20 +15,18 @@ class Seat(IntEnum):
     NEXT = 0  # the address of the seat that moves next
     TICK = 1  # 1 if this seat ends a cycle, else 0
     TAIL = 2
-    AHEAD = 3  # `AHEAD[clock]` is the process that runs two turns from now, or next if alone
-    AHEAD_HANDLERS = 4  # and this is its seat's HANDLERS
+    AHEAD_SEAT = 3  # the address of the seat that moves two turns from now
+    AHEAD = 4  # once TICK is added, `AHEAD[clock]` is the process that it runs, or next if alone
     HEAD = 5
     FULL = 6  # TAIL at the limit of processes
-    HANDLERS = 7  # the address of the plain or the measuring handler table
-    PSPACE = 8
-    PSPACE_SIZE = 9
-    LAST_RESULT = 10  # the address of P-space cell 0, which is never shared
-    # Only the measuring handlers use the rest.
-    SPAWNED = 11
-    TOUCHED = 12  # the address of a byte per cell, which holds the latest of these two marks:
-    WRITTEN = 13
-    EXECUTED = 14
-    QUEUED = 15  # the address of a byte per cell: 1 once an instruction has queued it
-
-
-SEAT_WORDS = len(Seat)
+    PSPACE = 7
+    PSPACE_SIZE = 8
+    LAST_RESULT = 9  # the address of P-space cell 0, which is never shared
+    # Only the measuring handlers use these.
+    SPAWNED = 10
+    TOUCHED = 11  # the address of a byte per cell, which holds the latest of these two marks:
+    WRITTEN = 12
+    EXECUTED = 13
+    QUEUED = 14  # the address of a byte per cell: 1 once an instruction has queued it
+    # From here on, the plain or the measuring table of handlers. A copy saves every turn a load.
+    HANDLERS = 15

@@ -56,7 +56,7 @@ SEQUENTIAL = {Opcode.MOV, Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.NOP, Opcode
 
 @dataclass
 class Turn:
-    """One instruction of one warrior: `begin`, then `execute`."""
+    """One instruction of one warrior."""
 
     emit: Emitter
     core: Value
@@ -68,26 +68,21 @@ class Turn:
     measuring: bool
     die: Callable[[], None]  # writes the way out for when the warrior's last process ends
 
-    def begin(self) -> bool:
-        """Queue the process now if its course is known already, and say whether it was."""
-        self.touch(self.address, Seat.EXECUTED)
-        if self.variant.opcode in SEQUENTIAL:
-            self.queue(self.following(self.address))
-        return self.variant.opcode in SEQUENTIAL
-
     def execute(self) -> Value | None:
         """Returns the address whose opcode and modes were overwritten, if there is one."""
         opcode, modifier, a_mode, b_mode = self.variant
+        self.touch(self.address, Seat.EXECUTED)
+        if opcode in SEQUENTIAL:
+            self.queue(self.following(self.address))
         current = self.copy(self.address)
         source = self.operand(current, Part.A, a_mode)
         target = self.operand(current, Part.B, b_mode)
         pairs = [(source.field(a), target.field(b), b) for a, b in FIELDS[modifier]]
 
-        def go_on() -> None:
-            self.queue(self.following(self.address))
-
-        def jump_if(condition: Value) -> None:
-            self.queue(self.emit.select(condition, source.address, self.following(self.address)))
+        def jump_if(on_zero: bool, numbers: Iterable[Value]) -> None:
+            ways = source.address, self.following(self.address)
+            zero = _either(numbers).equals(0)
+            self.queue(self.emit.select(zero, *(ways if on_zero else reversed(ways))))
 
         def skip_if(condition: Value) -> None:
             self.queue(self.wrap(self.address + self.emit.select(condition, 2, 1)))
@@ -120,24 +115,21 @@ class Turn:
                         self.write(target.address, part, b // a if opcode is Opcode.DIV else b % a)
                 survives = _all(~a.equals(0) for a, _, _ in pairs)
                 with self.emit.when(survives, likely=True):
-                    go_on()
+                    self.queue(self.following(self.address))
                 with self.emit.when(~survives, likely=False):
                     self.end_process()
             case Opcode.JMP:
                 self.queue(source.address)
-            case Opcode.JMZ:
-                jump_if(_all(b.equals(0) for _, b, _ in pairs))
-            case Opcode.JMN:
-                jump_if(~_all(b.equals(0) for _, b, _ in pairs))
+            case Opcode.JMZ | Opcode.JMN:
+                jump_if(opcode is Opcode.JMZ, (b for _, b, _ in pairs))
             case Opcode.DJN:
                 # The core is decremented as it is now, but the copy decides the jump.
                 for _, _, part in pairs:
                     now = self.read(target.address, part)
-                    self.write(target.address, part, self.subtract(now, 1))
-                jump_if(~_all(b.equals(1) for _, b, _ in pairs))
+                    self.write(target.address, part, self.preceding(now))
+                jump_if(False, (b ^ 1 for _, b, _ in pairs))
             case Opcode.SPL:
-                go_on()
-                self.spawn(source.address)
+                self.spawn(self.following(self.address), source.address)
             case Opcode.SLT:
                 skip_if(_all(a < b for a, b, _ in pairs))
             case Opcode.SEQ | Opcode.CMP | Opcode.SNE:
@@ -185,7 +177,8 @@ class Turn:
         field = self.locate(through) + (addressing & Addressing.THROUGH_B)
         offset = self.emit.load(field, SLOT_BYTES)
         if _possibly(decrement):
-            offset = self.subtract(offset, decrement)
+            is_known = not isinstance(decrement, Value)
+            offset = self.preceding(offset) if is_known else self.subtract(offset, decrement)
             self.emit.store(field, SLOT_BYTES, offset)
         target = self.copy(self.wrap(through + offset))
         if _possibly(increment):
@@ -204,6 +197,9 @@ class Turn:
     def subtract(self, number: Value, amount: Value | int) -> Value:
         difference = number - amount
         return self.emit.select(difference.is_negative(), difference + self.size, difference)
+
+    def preceding(self, number: Value) -> Value:
+        return self.emit.select(number.equals(0), self.size, number) - 1
 
     def following(self, number: Value, step: Value | int = 1) -> Value:
         """For a step of 0 or 1."""
@@ -245,11 +241,12 @@ class Turn:
         self.emit.store(self.get(Seat.TAIL) + self.clock * SLOT_BYTES, SLOT_BYTES, address)
         self.mark_queued(address)
 
-    def spawn(self, address: Value) -> None:
-        """With no room the address is written past the queue's end, where it is never run."""
+    def spawn(self, first: Value, address: Value) -> None:
+        """Queue both. With no room `address` lies past the queue's end, where it is never run."""
         tail = self.get(Seat.TAIL)
+        self.queue(first)
         spawned = self.emit.select(tail < self.get(Seat.FULL), 1, 0)
-        self.emit.store(tail + (self.clock + 1) * SLOT_BYTES, SLOT_BYTES, address)
+        self.emit.store(tail + self.clock * SLOT_BYTES + SLOT_BYTES, SLOT_BYTES, address)
         self.set(Seat.TAIL, tail + spawned * SLOT_BYTES)
         self.mark_queued(address, spawned)
         if self.measuring:
@@ -282,6 +279,10 @@ def read_seat(seat: Value, word: Seat) -> Value:
 
 def _all(conditions: Iterable[Value]) -> Value:
     return reduce(operator.and_, conditions)
+
+
+def _either(numbers: Iterable[Value]) -> Value:
+    return reduce(operator.or_, numbers)
 
 
 def _possibly(flag: Value | int) -> bool:

@@ -81,6 +81,26 @@ def test_recorded_matches_whose_rounds_are_independent(name):
     assert checked > 500
 
 
+@pytest.mark.parametrize("last", Opcode, ids=lambda opcode: opcode.name)
+def test_a_full_core_is_no_tie_while_one_opcode_in_it_can_kill(last):
+    """Long after the first look for a lethal opcode, the candidate comes to its last line."""
+    rules = Rules(core_size=8, cycles=200, processes=4, length=4, distance=4)
+    lines = "DJN.B $0, #0", "DJN.B $-1, #0", "NOP.F $0, $0", f"{last.name}.AB #0, #0"
+    opponents = Opponents([listed(*["JMP.B $0, $0"] * 4)], rules)
+    points = opponents.duel(listed(*lines, core_size=8), [0, 0], [4, 4], [0, 1])
+    is_lethal = last in (Opcode.DAT, Opcode.DIV, Opcode.MOD)
+    assert points.tolist() == [LOSS if is_lethal else TIE] * 2
+
+
+@pytest.mark.parametrize(("cycles", "points"), [(70_002, TIE), (70_003, LOSS)])
+def test_a_long_duel_ends_in_the_right_cycle(cycles, points):
+    """Two processes each count to 35,000, and so outlast two slides of the queues."""
+    rules = Rules(core_size=40_000, cycles=cycles)
+    counter = ["DJN.B $0, #35000", "DAT.F $0, $0"]
+    countdown = listed("SPL.B $3, $0", *counter, *counter, core_size=rules.core_size)
+    assert Opponents([SITTER], rules).duel(countdown, [0], [100], [0]).tolist() == [points]
+
+
 def test_pspace_is_fresh_and_private():
     lives_if_blank = ["LDP.AB #3, $2", "STP.AB #42, #3", "JMZ.B $0, #0"]
     lives_if_first_round = ["LDP.AB #0, $1", "SNE.AB #-1, #0", "JMP.B $0, $0"]
