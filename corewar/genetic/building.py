@@ -28,7 +28,7 @@ class Builder:
 
     def __init__(self, rules: Rules, random: Random, draw: Callable[[], Instruction]) -> None:
         self._size = rules.core_size
-        self._cramped = rules.length < 8  # no room for lines that only hold data
+        self.cramped = rules.length < 8  # no room for lines that only hold data
         self._random = random
         self._draw = draw
 
@@ -76,7 +76,7 @@ class Builder:
         """Give a move a line of data to throw."""
         move = self._random.choice(self._moves(draft) or draft.lines)
         bomb = self._data(draft)
-        if self._cramped:
+        if self.cramped:
             bomb = self._pick(draft.lines)
         elif self._chance(0.7):
             draft.lines.append(bomb)
@@ -87,7 +87,7 @@ class Builder:
     def sweep(self, draft: Draft) -> None:
         """Make a move write through a pointer that advances."""
         move = self._random.choice(self._moves(draft) or draft.lines)
-        if self._cramped or self._chance(0.2):
+        if self.cramped or self._chance(0.2):
             pointer = self._near(draft)
         else:
             holder = _line(Opcode.DAT, ("#", self._far()), ("#", self._far()))
@@ -133,7 +133,7 @@ class Builder:
         ]
         pointer, mode = self._pick(aimed or [(self._near(draft), Mode.B_INDIRECT)])
         step = self._far() if self._chance(0.5) else self._pick((1, -1)) * self._spacing()
-        if self._cramped or self._chance(0.25):
+        if self.cramped or self._chance(0.25):
             field, look = (Modifier.A, "*") if mode in _THROUGH_A else (Modifier.AB, "@")
             add = _line(Opcode.ADD, ("#", step), ("$", pointer), field)
             test = _line(Opcode.JMZ, ("$", Label(add)), (look, pointer), Modifier.F)

@@ -44,6 +44,7 @@ _LARGE_STEPS: tuple[Step, ...] = (
     *(_B.sweep, _B.loop, _B.pump, _B.stride, _B.search, _B.unroll, _B.delete),
     *(_B.replicate, _B.move_on, _B.multiply),
 )
+_ROOM_TO_BUILD = 3  # lines
 _TRIES = 20  # to make something that is new and fits
 
 
@@ -63,6 +64,8 @@ class Inventor:
         self._builder = Builder(rules, random, self._variation.instruction)
 
     def plan(self) -> Plan:
+        if self._builder.cramped and self._random.random() < 0.5:
+            return _FREE  # few steps fit, and a few random lines are often good already
         return self._random.choices(_PLANS, self._taste)[0]
 
     def create(self, plan: Plan) -> Warrior:
@@ -93,15 +96,42 @@ class Inventor:
             child = self._variation.tune(child)
         return Mutant(child)
 
-    def rebuild(self, parent: Warrior, mates: Sequence[Warrior]) -> Mutant:
-        """A large change, which seldom pays before its constants have been tuned."""
-        if mates and self._random.random() < 0.25:
-            mate, size = self._random.choice(mates), self._rules.core_size
-            draft = Draft.of(parent, size)
-            self._builder.join(draft, Draft.of(mate, size))
-            if len(draft.lines) <= self._rules.length:
-                return Mutant(draft.assemble(size), (mate,))
-        return Mutant(self._build(parent, _LARGE_STEPS))
+    def rebuilder(self, parent: Warrior, mates: Sequence[Warrior]) -> Callable[[], Mutant]:
+        """A maker of variants of one large change, which seldom pays until it has been tuned.
+
+        If kinds of change competed at once, the one that changes least would always win.
+        """
+        random, size = self._random, self._rules.core_size
+        room = self._rules.length - len(parent.code)
+        partners = [each for each in mates if len(each.code) < room]
+        if partners and random.random() < 0.25:
+            mate = random.choice(partners)
+
+            def join() -> Mutant:
+                draft = Draft.of(parent, size)
+                self._builder.join(draft, Draft.of(mate, size))
+                fits = len(draft.lines) <= self._rules.length
+                return Mutant(draft.assemble(size), (mate,)) if fits else Mutant(parent)
+
+            return join
+        if room >= _ROOM_TO_BUILD and random.random() < 0.7:
+            step = random.choice(_LARGE_STEPS)
+            return lambda: Mutant(self._build(parent, (step,)))
+        places = range(len(parent.code))
+        dropped = random.sample(places, min(random.randint(1, 2), len(places)))
+        return lambda: Mutant(self._redraw(parent, dropped))
+
+    def _redraw(self, parent: Warrior, dropped: Sequence[int]) -> Warrior:
+        """New lines in place of some, and new values for a few constants."""
+        draft = Draft.of(parent, self._rules.core_size)
+        for line in [draft.lines[place] for place in dropped]:
+            draft.remove(line)
+        for _ in range(min(len(dropped) + 1, self._rules.length - len(draft.lines))):
+            self._builder.insert(draft)
+        child = draft.assemble(self._rules.core_size)
+        for _ in range(3):
+            child = self._variation.tune(child)
+        return child
 
     def _build(self, parent: Warrior, steps: Sequence[Step]) -> Warrior:
         """The parent with one of the steps taken. A line or two may go to make room for it."""

@@ -28,12 +28,13 @@ _EXPLORING = 0.1  # a mutant need only beat the elite of its own cell, not its p
 _GIVEN_PARENT = 0.2
 _RANK_ODDS = 0.4  # of stopping at each elite, from the best down
 
-# Work, in scores of one candidate.
-_CLIMBING_WORK = 2
-_NURSING_WORK = 3
-_FIELD = 0.35  # the share of nursing that goes on finding a start
-_NURSERY = 16  # a newcomer plays one in this many of the duels
-_MUTANT_WORK = 2  # duels, for making a mutant and measuring it
+_CLIMBING_WORK = 2  # times the hill's duels
+_MUTANT_WORK = 4  # duels, for making a mutant
+
+_NURSERY = 32  # a newcomer first plays one in this many of the duels, and then twice as many
+_NURSING_WORK = 50  # times the duels of a stage
+_GAPS = (300, 300, 50, 30, 18)  # how far below the champion it may be, to enter each stage
+_LONGEST_NURSING = 400_000_000  # no stage begins after this many cycles, counting duels in full
 
 
 class HillBreeder:
@@ -54,17 +55,18 @@ class HillBreeder:
         random = Random(seed)
         inventor = Inventor(self._style_name, self._hill.rules, random)
         search = _Search(self._hill, self._grid, inventor, random)
+        ranked = sorted(elites, key=lambda each: (-self._hill.score(each), each.id))
+        champion = self._hill.score(ranked[0]) if ranked else 0
         draw = random.random()
         if parent is None or draw < _FRESH:
             plan = inventor.plan()
-            found = search.nurse(lambda: Mutant(inventor.create(plan)))
-            return Child(found.warrior, ()) if found else None
+            return Child(search.nurse(lambda: Mutant(inventor.create(plan)), champion).warrior, ())
 
-        ranked = sorted(elites, key=lambda each: (-self._hill.score(each), each.id))
         base = _choose(ranked, random) if ranked and random.random() > _GIVEN_PARENT else parent
         mates = [each for each in ranked if each != base]
+        found: Mutant | None
         if draw < _FRESH + _REBUILDING:
-            found = search.nurse(lambda: inventor.rebuild(base, mates))
+            found = search.nurse(inventor.rebuilder(base, mates), champion)
         else:
             found = search.climb(base, mates, exploring=draw < _FRESH + _REBUILDING + _EXPLORING)
         if found is None or found.warrior in (base, *mates):
@@ -97,7 +99,7 @@ class _Search:
         self._tried.add(parent)
         while self._work < _CLIMBING_WORK * len(duels):
             child, donors = self._inventor.mutate(best.warrior, mates)
-            if (cell := self._admit(child)) is None:
+            if not self._is_new(child) or (cell := self._cell(child)) is None:
                 continue
             if exploring and cell not in elites:
                 return Mutant(child, donors)
@@ -105,46 +107,57 @@ class _Search:
             if elite not in holders:
                 holders[elite] = Holder(elite, duels, hill.points(elite))
             holder = holders[elite] if exploring or holders[elite].total > best.total else best
-            played, points = holder.challenge(child, self._random.randrange(len(duels)))
-            self._work += played
-            if points is not None:
-                hill.remember(child, points)
-                best, exploring = Holder(child, duels, points), False
+            if winner := self._challenge(holder, child):
+                hill.remember(child, winner.points)
+                best, exploring = winner, False
                 found = Mutant(child, (found.donors if found else ()) + donors)
         return found
 
-    def nurse(self, make: Callable[[], Mutant]) -> Mutant | None:
-        """The best of a field that `make` gives, after a climb on a small part of the duels."""
-        whole = self._hill.duels
-        begin, count = self._random.randrange(len(whole)), max(len(whole) // _NURSERY, 1)
-        duels, work = whole.part(begin, begin + count), _NURSING_WORK * len(whole)
-        best: Holder | None = None
-        donors: tuple[Warrior, ...] = ()
-        while self._work < work:
-            if best is None or self._work < _FIELD * work:
-                mutant = make()
-            else:
-                mutant = Mutant(self._inventor.mutate(best.warrior, ()).warrior, donors)
-            if self._admit(mutant.warrior) is None:
-                continue
-            played, points = (
-                best.challenge(mutant.warrior, self._random.randrange(count))
-                if best
-                else (count, duels.play(mutant.warrior, 0, count))
-            )
-            self._work += played
-            if points is not None:
-                best, donors = Holder(mutant.warrior, duels, points), mutant.donors
-        return Mutant(best.warrior, donors) if best else None
+    def nurse(self, make: Callable[[], Mutant], champion: float) -> Mutant:
+        """The best of a field that `make` gives, after climbs on ever more of the duels.
 
-    def _admit(self, mutant: Warrior) -> int | None:
-        """Its cell, or None if it has been tried or soon kills itself."""
+        Each climb has other duels, so that luck in one is not carried on, and is granted only while
+        the newcomer is closing in on the `champion`'s score.
+        """
+        whole, random = self._hill.duels, self._random
+        first = make()
+        warrior, donors = first.warrior, {first.warrior: first.donors}
+        count = max(len(whole) // _NURSERY, 1)
+        for stage, gap in enumerate(_GAPS):
+            begin = random.randrange(len(whole))
+            duels = whole.part(begin, begin + min(count << stage, len(whole)))
+            best = Holder(warrior, duels, duels.play(warrior, 0, len(duels)))
+            too_weak = 100 * best.total / len(duels) < champion - gap
+            if too_weak or self._work * self._hill.rules.cycles > _LONGEST_NURSING:
+                break
+            self._tried = {warrior}
+            end = self._work + _NURSING_WORK * len(duels)
+            while self._work < end:
+                if stage:
+                    child = self._inventor.mutate(best.warrior, ()).warrior
+                    donors[child] = donors[best.warrior]
+                else:
+                    child, lenders = make()
+                    donors[child] = lenders
+                if self._is_new(child):
+                    best = self._challenge(best, child) or best
+            if stage and best.warrior == warrior:
+                break
+            warrior = best.warrior
+        return Mutant(warrior, donors[warrior])
+
+    def _challenge(self, holder: Holder, mutant: Warrior) -> Holder | None:
+        played, winner = holder.challenge(mutant, self._random)
+        self._work += played
+        return winner
+
+    def _is_new(self, mutant: Warrior) -> bool:
         self._work += _MUTANT_WORK
-        if mutant in self._tried:
-            return None
+        known = len(self._tried)
         self._tried.add(mutant)
-        return self._cell(mutant)
+        return len(self._tried) > known
 
     def _cell(self, warrior: Warrior) -> int | None:
+        """None if it soon kills itself."""
         measures, survived = self._observer.watch(warrior)
         return self._grid.cell(measures) if survived else None

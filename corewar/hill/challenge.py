@@ -6,6 +6,8 @@ opponents. That loses some small gains, but finds more gains for each duel than 
 mutant wins only by playing the whole list and earning more, so haste never admits a worse one.
 """
 
+import math
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +18,13 @@ from corewar.warrior import Warrior
 
 _FIRST_STAGE = 8  # duels
 _SLACK = 5  # points
-_ALIKE = 32  # a mutant that ends this many duels just as the holder did is taken to be no different
+_PAIRED = 32  # from this many duels on, the two are also compared duel by duel
+_DEVIATIONS = 1.0  # by which the mutant may be behind in that comparison
 
 
 class Verdict(NamedTuple):
     played: int
-    points: Numbers | None  # in each duel of the list, if the challenger won
+    winner: "Holder | None"  # the challenger, if it won
 
 
 class Holder:
@@ -31,21 +34,27 @@ class Holder:
         self.warrior = warrior
         self.total = int(points.sum())
         self._duels = duels
-        self._points = np.tile(points, 2)
+        self.points = points
+        self._ring = np.tile(points, 2)
         which = duels.which
         usual = np.bincount(which, points)[which] / np.bincount(which)[which]
         self._usual_so_far = np.concatenate([[0], np.cumsum(np.tile(usual, 2))])
 
-    def challenge(self, warrior: Warrior, offset: int) -> Verdict:
-        """The duels begin at `offset`. If that varies, no few of them decide every challenge."""
-        parts, total, alike = [], 0, True
-        for begin, end in stages(_FIRST_STAGE, len(self._duels)):
+    def challenge(self, warrior: Warrior, random: Random) -> Verdict:
+        """It begins at a random place in the list, so that no few duels decide every challenge."""
+        duels, offset = self._duels, random.randrange(len(self._duels))
+        parts, total = [], 0
+        for begin, end in stages(_FIRST_STAGE, len(duels)):
             low, high = offset + begin, offset + end
-            parts.append(points := self._duels.play(warrior, low, high))
+            parts.append(points := duels.play(warrior, low, high))
             total += sum(points.tolist())
-            alike = alike and points.tobytes() == self._points[low:high].tobytes()
-            behind = self._usual_so_far[high] - self._usual_so_far[offset] - total
-            if behind > _SLACK or (alike and end >= _ALIKE):
+            if self._usual_so_far[high] - self._usual_so_far[offset] - total > _SLACK:
                 return Verdict(end, None)
-        won = total > self.total
-        return Verdict(len(self._duels), np.roll(np.concatenate(parts), offset) if won else None)
+            if _PAIRED <= end < len(duels):
+                # A near twin ends most duels as the holder did, and the few others tell.
+                gains = np.concatenate(parts) - self._ring[offset:high]
+                if int(gains.sum()) <= -_DEVIATIONS * math.sqrt(gains @ gains):
+                    return Verdict(end, None)
+        if total <= self.total:
+            return Verdict(len(duels), None)
+        return Verdict(len(duels), Holder(warrior, duels, np.roll(np.concatenate(parts), offset)))
