@@ -1,20 +1,38 @@
 """How strong a champion the hill presets reach from random code, on opponents never trained on.
 
+    python -m benchmarks.hills CORPUS nano [--minutes 10] [--seeds 1 2 3] [--validate]
+
+One archive is searched in one process by the four styles in turn. The test set's results play no
+part in it: the champion is the elite with the best training score.
+
 The split is a fixed rule. The files of `nano/` and `tiny/` are ordered by the SHA-256 of their
 names, and dealt in turn to training and test. For 94nop the test set is `benchmark/`, and training
 is `hill/` less every warrior that resembles one of the test set in name or in code. Every third
 training warrior is the validation part, on which the search was designed.
 """
 
+import argparse
 import hashlib
 import re
+import time
+from itertools import cycle
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 from corewar import Rules, Warrior
 from corewar.files import read_warrior
+from corewar.genetic import STYLES
+from corewar.hill import PRESETS, Hill, HillBreeder, HillPreset, measure
+from corewar.mars import warm_up
 from corewar.warrior import Opcode
+from qd import Grid
 
+MINUTES = {"nano": 10, "tiny": 30, "94nop": 60}  # of CPU time
+
+_TEST_SEED = -1  # other positions than any search meets
+_TEST_ROUNDS = 200  # against each opponent
+_RANKING_ROUNDS = 10  # the same, for the test warriors among themselves
 _SHARED_CODE = 0.6  # of the shorter warrior's runs of three instructions
 _VERSION = re.compile(r"\b(v?\d\w*|[ivx]+|mk|[a-z])\b|[\d\W_]")
 
@@ -51,7 +69,7 @@ class _Traits(NamedTuple):
 
     @staticmethod
     def of(path: Path) -> "_Traits":
-        warrior: Warrior = read_warrior(path, Rules())
+        warrior = read_warrior(path, Rules())
         names = {_VERSION.sub("", name.lower()) for name in (warrior.name, path.stem)} - {""}
         forms = [
             (each.opcode, each.modifier, each.a_mode, each.b_mode)
@@ -66,3 +84,66 @@ class _Traits(NamedTuple):
             or len(self.runs & other.runs) > _SHARED_CODE * min(len(self.runs), len(other.runs))
             for other in others
         )
+
+
+def evolve(preset: HillPreset, hill: Hill, seed: int, minutes: float) -> Warrior:
+    grid, random = Grid(preset.edges), Random(seed)
+    breeders = cycle([HillBreeder(style, hill, grid) for style in STYLES])
+    archive: dict[int, Warrior] = {}
+    end = time.process_time() + 60 * minutes
+    while not archive or time.process_time() < end:
+        elites = list(archive.values())
+        parent = random.choice(elites) if elites else None
+        if child := next(breeders).breed(random.getrandbits(63), parent, elites):
+            cell = grid.cell(measure(child.warrior, preset.rules))
+            bar = hill.score(archive[cell]) if cell in archive else -1
+            score = hill.staged_score(child.warrior, bar)
+            if score is not None and score > bar:
+                archive[cell] = child.warrior
+    return max(archive.values(), key=hill.score)
+
+
+def round_robin(warriors: list[Warrior], rules: Rules) -> list[float]:
+    """Each warrior's score against the others."""
+    hill = Hill(warriors, rules, _RANKING_ROUNDS * len(warriors), _TEST_SEED)
+    rows = [hill.scores_by_opponent(each) for each in warriors]
+    return [(sum(row) - row[own]) / (len(row) - 1) for own, row in enumerate(rows)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("corpus", type=Path, help="holds nano/, tiny/, hill/ and benchmark/")
+    parser.add_argument("preset", choices=PRESETS)
+    parser.add_argument("--minutes", type=float, help="of CPU time for each seed")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--validate", action="store_true", help="leave the test set out")
+    options = parser.parse_args()
+    preset, sets = PRESETS[options.preset], split(options.corpus, options.preset)
+    if not (sets.training and sets.test):
+        parser.error(f"{options.corpus} lacks the warriors for {options.preset}")
+    rules, minutes = preset.rules, options.minutes or MINUTES[options.preset]
+    training, test = (
+        [read_warrior(path, rules) for path in paths]
+        for paths in (sets.for_tuning() if options.validate else sets)
+    )
+
+    warm_up()  # the simulator is compiled once for each installation, not for each run
+    held_out = Hill(test, rules, _TEST_ROUNDS * len(test), _TEST_SEED)
+    rivals = round_robin(test, rules)
+    print(f"{len(training)} training and {len(test)} held-out opponents; {minutes} CPU-minutes")
+    for seed in dict.fromkeys(options.seeds):
+        hill = Hill(training, rules, preset.duels, seed)
+        champion = evolve(preset, hill, seed, minutes)
+        score = held_out.score(champion)
+        rank = 1 + sum(rival > score for rival in rivals)
+        print(
+            f"\nseed {seed}: training {hill.score(champion):.1f}, held out {score:.1f}, "
+            f"rank {rank} of {len(test) + 1}\n{champion.to_redcode(rules)}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -20,8 +20,8 @@ from corewar.warrior import Warrior
 from qd import Grid
 
 # Shares of the calls. The rest climb.
-_FRESH = 0.12
-_REBUILDING = 0.1
+_FRESH = 0.08
+_REBUILDING = 0.06
 _EXPLORING = 0.1  # a mutant need only beat the elite of its own cell, not its parent too
 
 # A hill is won by one warrior, so most calls trade the given parent for one of the best elites.
