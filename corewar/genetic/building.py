@@ -205,21 +205,20 @@ class Builder:
             draft.insert(draft.start, _line(Opcode.SPL, ("$", Label(other.start)), ("$", 0)))
 
     def _launch(self, draft: Draft, body: list[Line], entry: Line, opcode: Opcode) -> None:
-        processes = self._processes(draft)
+        processes, skip = self._processes(draft), body.index(entry)
+        if skip and processes > 1:  # each would add the entry's offset, so a jump leads there
+            lead = _line(Opcode.JMP, ("$", Label(entry)), ("$", 0))
+            draft.lines.insert(draft.lines.index(body[0]), lead)
+            body, skip = [lead, *body], 0
         moves = -(-len(body) // processes)
-        end = Label(body[0], moves * processes)
         # The jump holds both pointers, and the copy leaves its A-field at the top of the body.
-        jump = _line(opcode, ("$", self._far()), ("$", end))
+        jump = _line(opcode, ("$", self._far()), ("$", Label(body[0], moves * processes)))
         lines = [_line(Opcode.MOV, ("<", Label(jump)), ("{", Label(jump))) for _ in range(moves)]
-        if skip := body.index(entry):
-            lines.append(_line(Opcode.ADD, ("#", 0), ("$", Label(jump)), Modifier.A))
-            lines[-1].a = skip
-            if processes > 1:  # each would add it, so the body gets a jump to its entry instead
-                lead = _line(Opcode.JMP, ("$", Label(entry)), ("$", 0))
-                draft.lines.insert(draft.lines.index(body[0]), lead)
-                self._launch(draft, [lead, *body], lead, opcode)
-                return
-        draft.insert(self._body(draft)[0], *lines, jump)
+        if skip:
+            lines.append(_line(Opcode.ADD, ("#", skip), ("$", Label(jump)), Modifier.A))
+        if opcode is Opcode.JMP:  # the body may have data before its start, and must stay whole
+            draft.start = draft.lines[0]
+        draft.insert(draft.start if processes == 1 else self._body(draft)[0], *lines, jump)
 
     def _multipliers(self, draft: Draft) -> list[Line]:
         """The lines at the start that make processes run in step."""

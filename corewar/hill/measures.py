@@ -41,6 +41,7 @@ class Observer:
         arena, outcomes, cycles = self._arena, self._outcomes, self._cycles
         arena.run(Roster.of([warrior], self._rules), _ALONE, outcomes, cycles)
         spawned = int(outcomes.counts[0, 0])
+        arena.queued[warrior.start] = 1  # it is run, though no instruction queued it
         bombed = int(np.count_nonzero(arena.touched > arena.queued))
         survived = int(outcomes.lifetimes[0, 0]) == cycles
         return Opening((100 * spawned / cycles, 100 * bombed / cycles), survived)

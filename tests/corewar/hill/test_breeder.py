@@ -17,8 +17,8 @@ IMP = listed("MOV.I $0, $1", core_size=80)
 CLEAR = listed("SPL.B #0, $0", "MOV.I $2, <-2", "DJN.F $-1, <-20", core_size=80)
 
 
-def new_hill(seed=0):
-    return Hill(OPPONENTS, NANO.rules, 200, seed)
+def new_hill():
+    return Hill(OPPONENTS, NANO.rules, 200, seed=0)
 
 
 def test_a_call_depends_on_its_arguments_alone():
@@ -33,7 +33,7 @@ def test_a_call_depends_on_its_arguments_alone():
 
 @pytest.mark.parametrize("style", STYLES)
 def test_a_few_calls_from_random_code_beat_a_simple_clear_at_unseen_positions(style):
-    hill, elites = new_hill(), []
+    hill, elites = Hill(OPPONENTS, NANO.rules, 1000, seed=0), []
     breeder = HillBreeder(style, hill, GRID)
     for seed in range(12):
         if child := breeder.breed(seed, elites[-1] if elites else None, elites):

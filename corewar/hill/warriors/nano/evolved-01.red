@@ -1,7 +1,7 @@
 ;name Evolved 1
 ;author acdc-node
 ;strategy Evolved from random code by the genetic operator, without an LLM.
-;strategy In its first moments it starts 45 processes and bombs 45 cells per 100 cycles.
+;strategy In its first moments it starts 45 processes and bombs 42 cells per 100 cycles.
 ;assert CORESIZE == 80
 ORG 0
 SPL.I $1, <31

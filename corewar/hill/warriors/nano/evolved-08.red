@@ -1,7 +1,7 @@
 ;name Evolved 8
 ;author acdc-node
 ;strategy Evolved from random code by the genetic operator, without an LLM.
-;strategy In its first moments it starts 38 processes and bombs 22 cells per 100 cycles.
+;strategy In its first moments it starts 38 processes and bombs 20 cells per 100 cycles.
 ;assert CORESIZE == 80
 ORG 0
 SPL.I $2, {-12

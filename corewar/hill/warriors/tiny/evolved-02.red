@@ -1,7 +1,7 @@
 ;name Evolved 2
 ;author acdc-node
 ;strategy Evolved from random code by the genetic operator, without an LLM.
-;strategy In its first moments it starts 70 processes and bombs 22 cells per 100 cycles.
+;strategy In its first moments it starts 70 processes and bombs 20 cells per 100 cycles.
 ;assert CORESIZE == 800
 ORG 0
 ADD.F $15, $12

@@ -1,7 +1,7 @@
 ;name Evolved 6
 ;author acdc-node
 ;strategy Evolved from random code by the genetic operator, without an LLM.
-;strategy In its first moments it starts 46 processes and bombs 58 cells per 100 cycles.
+;strategy In its first moments it starts 46 processes and bombs 56 cells per 100 cycles.
 ;assert CORESIZE == 800
 ORG 0
 SPL.I $1, >215
