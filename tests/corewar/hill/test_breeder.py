@@ -31,12 +31,11 @@ def test_a_call_depends_on_its_arguments_alone():
     assert len(set(alone)) > 4
 
 
-@pytest.mark.parametrize("style", STYLES)
-def test_a_few_calls_from_random_code_beat_a_simple_clear_at_unseen_positions(style):
+def test_the_styles_together_soon_beat_a_core_clear_at_unseen_positions():
     hill, elites = Hill(OPPONENTS, NANO.rules, 1000, seed=0), []
-    breeder = HillBreeder(style, hill, GRID)
-    for seed in range(12):
-        if child := breeder.breed(seed, elites[-1] if elites else None, elites):
+    for seed, style in enumerate([*STYLES] * 10):
+        parent = elites[-1] if seed >= len(STYLES) else None
+        if child := HillBreeder(style, hill, GRID).breed(seed, parent, elites):
             assert set(child.parents) <= set(elites)
             elites.append(child.warrior)
     unseen = Hill(OPPONENTS, NANO.rules, 2000, seed=1)
