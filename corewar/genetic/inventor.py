@@ -1,4 +1,9 @@
-"""New code and mutants for the hills, out of single edits and building steps."""
+"""New code and mutants for the hills, out of single edits and building steps.
+
+New code is a random line or a few, with steps built around it. A plan says which steps may be
+taken and in what order, so it leans towards one of the textbook families: core clears, bombers,
+scanners or replicators. It fixes no constant, and any step can later be added to any warrior.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from random import Random
