@@ -45,7 +45,10 @@ class Archive(Generic[Solution]):
     def __contains__(self, cell: int) -> bool:
         return cell in self._elites
 
-    def judge(self, candidate: Elite[Solution]) -> Insertion:
+    def get(self, cell: int) -> Elite[Solution] | None:
+        return self._elites.get(cell)
+
+    def judge(self, candidate: Elite[Any]) -> Insertion:
         """What `add` would do. The incumbent keeps its cell on a tie."""
         incumbent = self._elites.get(candidate.cell)
         if incumbent is None:

@@ -33,6 +33,22 @@ class Grid:
             cell = cell * (len(axis) + 1) + bisect_right(axis, measure)
         return cell
 
+    def neighbours(self, cell: int) -> list[int]:
+        """The cells one step away along one axis."""
+        here = self.coordinates(cell)
+        return [
+            self.number((*here[:axis], index, *here[axis + 1 :]))
+            for axis, bins in enumerate(self.shape)
+            for index in (here[axis] - 1, here[axis] + 1)
+            if 0 <= index < bins
+        ]
+
+    def ranges(self, cell: int) -> list[tuple[float, float]]:
+        """On each axis, the least measure of the cell and the least that lies past it."""
+        bounds = ((-math.inf, *axis, math.inf) for axis in self.edges)
+        places = zip(bounds, self.coordinates(cell), strict=True)
+        return [(each[index], each[index + 1]) for each, index in places]
+
     def number(self, coordinates: Sequence[int]) -> int:
         """The cell at these coordinates."""
         return sum(index * math.prod(self.shape[n + 1 :]) for n, index in enumerate(coordinates))

@@ -104,6 +104,7 @@ class Node:
             rounds=caps.rounds,
             calls=options.round_calls,
             polish=options.polish,
+            publish=self.network.publish,
         )
 
     async def run(self) -> None:

@@ -189,6 +189,10 @@ class Journal:
             )
             self._write(state, [scored] if scored and kept else [], shared)
 
+    def adopt(self, state: RoundState, elites: Iterable[Elite[Scored]]) -> None:
+        with self._database:
+            self._write(state, elites, {})
+
     def crown(self, state: RoundState, champion: Mapping[str, bytes]) -> None:
         """Keep and share a round's champion, given by slot, if it has one."""
         with self._database:

@@ -1,8 +1,11 @@
-"""One node's search: the Red Queen round of DRQ (arXiv 2601.03335), with DEI's exchange of
-champions (arXiv 2605.27130).
+"""One node's search, in rounds. A round settles a fixed number of calls, and shares its best elite
+as a champion. What the node does with its peers' work depends on the problem's `Exchange`:
 
-A round opens by choosing its pool from the champions in the store, and scores the archive again if
-that changed. It then settles a fixed number of calls, and shares its best elite as a champion.
+- In the Red Queen of DRQ (arXiv 2601.03335) and DEI (arXiv 2605.27130), a round opens by choosing
+  its pool from the champions in the store, and scores the archive again if that changed.
+- With a shared archive there is no pool, so a score depends on the candidate alone. Between calls
+  the node scores what peers claim, and adopts whatever is fitter. A cell-wise maximum can't rise
+  by copying, so the gain is that every node breeds from the best that any has found.
 
 Invariant: between two awaits, the archive and the round's state are what the journal holds, and
 every elite's fitness is against the committed pool. So a node may be killed at any moment.
@@ -11,6 +14,7 @@ every elite's fitness is against the committed pool. So a node may be killed at 
 import hashlib
 import logging
 import math
+from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -22,19 +26,22 @@ import anyio
 from backends import BudgetError, Spec, open_backend
 from gossip.payload import to_label
 from qd import Archive, Elite, Insertion, coverage, qd_score
-from qd.policies import choose_parent, into_empty_cells, take_turns
+from qd.policies import choose_parent, choose_target, displacing, into_empty_cells, take_turns
 from qd.search.calls import Calls
+from qd.search.inbox import Inbox
 from qd.search.journal import DUPLICATE, Attempt, Journal
 from qd.search.operators import GeneticOperator, LlmOperator, Operator, Pace, Polisher
 from qd.search.outbox import Outbox
 from qd.search.payloads import CHAMPION, Candidate, Champion
-from qd.search.problem import Pool, Problem, Request, Scored
+from qd.search.problem import Exchange, Pool, Problem, Request, Scored
 from qd.search.resources import Resources, Workers
 
 logger = logging.getLogger(__name__)
 
 BARREN_CALLS = 25  # in a row without a new candidate, before the user is told
 _IDLE_POLL_SECONDS = 0.05
+_INBOX_POLL_SECONDS = 0.25
+_MAX_REMEMBERED = 100_000  # ids, by which a duplicate is known
 
 
 @asynccontextmanager
@@ -66,7 +73,7 @@ async def open_search(
 
 
 class _Trial(NamedTuple):
-    in_pool: Elite[Scored]
+    scored: Elite[Scored] | None  # None if the problem gave up on it early
     fixed: Elite[Scored] | None  # only of a candidate that may take its cell
 
 
@@ -94,10 +101,15 @@ class Search:
         self._outbox = Outbox(
             self._journal, resources.store, resources.author, settings.champion_ring
         )
+        self._is_shared = problem.is_shared
+        self._inbox = Inbox(resources.store)
+        self._misses = Counter[int]()  # the calls aimed at each cell since it last improved
         self._barren = 0
         has_llm = any(each.pace is Pace.AHEAD for each in operators)
         usual = settings.calls if has_llm else settings.genetic_calls
         self._round_calls = resources.calls or usual
+        # A reply may take a minute, and the next call should find the archive up to date.
+        self._patience = _INBOX_POLL_SECONDS if self._is_shared and has_llm else math.inf
 
     @property
     def rounds(self) -> int:
@@ -128,14 +140,19 @@ class Search:
 
     async def run_round(self) -> None:
         state = self._state
-        self._move_horizon()
+        if not self._is_shared:
+            self._move_horizon()  # so that an LLM works while the archive is scored again
         if not state.open:
-            await self._open_round()
+            await (self._open_shared_round() if self._is_shared else self._open_round())
         try:
             while state.settled < self._round_calls:
+                if self._is_shared:
+                    await self._adopt()
                 self._move_horizon()
-                most = min(self._round_calls - state.settled, 4 * self._workers.count)
-                await self._settle_all(await self._calls.take(most))
+                most, replies = min(self._round_calls - state.settled, 4 * self._workers.count), []
+                with anyio.move_on_after(self._patience):
+                    replies = await self._calls.take(most)
+                await self._settle_all(replies)
         except (BudgetError, anyio.get_cancelled_exc_class()):
             # What was paid for is shared, though the round stays open to be resumed.
             if state.settled:
@@ -145,6 +162,43 @@ class Search:
         state.finished += 1
         state.open, state.settled = False, 0
         self._journal.crown(state, champion)
+
+    async def _open_shared_round(self) -> None:
+        if not self._archive:
+            self._archive = Archive(await self._workers.run(lambda: self._problem.seeded))
+        if len(self._scored) > _MAX_REMEMBERED:
+            self._scored.clear()
+        self._scored.update(elite.id for elite in self._archive)
+        self._state.open = True
+        self._journal.open_round(self._state, self._archive, ())
+
+    async def _adopt(self) -> None:
+        inbox, place = self._inbox, partial(self._problem.place, pool=None)
+        while inbox.has_time:
+            with inbox.timed():
+                if not (claims := inbox.take(self._archive, self._workers.count)):
+                    return
+                scored = await self._workers.map(place, [candidate for _, candidate in claims])
+            adopted = []
+            for (claim, _), elite in zip(claims, scored, strict=True):
+                if elite.cell != claim.cell or not self._problem.agree(
+                    claim.fitness, elite.fitness
+                ):
+                    inbox.strikes[claim.author] += 1
+                    self._state.counts["refuted"] += 1
+                # What counts is the score found here, whatever was claimed.
+                insertion = self._insert(elite)
+                self._state.count_arrival(claim.author, is_novel=insertion is Insertion.NEW_CELL)
+                adopted += [elite] * (insertion is not Insertion.NO_BETTER)
+            self._state.counts["adopted"] += len(adopted)
+            self._journal.adopt(self._state, adopted)
+
+    def _insert(self, elite: Elite[Scored]) -> Insertion:
+        self._scored.add(elite.id)
+        insertion = self._archive.add(elite)
+        if insertion is not Insertion.NO_BETTER:
+            del self._misses[elite.cell]
+        return insertion
 
     async def _open_round(self) -> None:
         champions = choose_champions(self._problem, self._resources, self._state.finished)
@@ -166,7 +220,8 @@ class Search:
         scored = await self._workers.map(place, [*held, *arrivals])
         elites, arrived = scored[: len(held)], scored[len(held) :]
         archive = Archive(elites)
-        adopted = into_empty_cells(archive, arrived)
+        may_displace = self._problem.settings.exchange is Exchange.DISPLACE
+        adopted = (displacing if may_displace else into_empty_cells)(archive, arrived)
         self._archive, self._state.pool = Archive([*archive, *adopted]), pool
         self._scored = {elite.id for elite in elites + adopted}
         for arrival in arrived:
@@ -188,25 +243,31 @@ class Search:
             self._settle(number, attempt, by_number.get(number))
 
     def _try(self, candidate: Candidate) -> _Trial:
+        if self._is_shared:
+            scored = self._problem.challenge(candidate, self._archive)
+            return _Trial(scored, scored)
         in_pool = self._problem.place(candidate, self._state.pool)
         if self._archive.judge(in_pool) is Insertion.NO_BETTER:
             return _Trial(in_pool, None)
         return _Trial(in_pool, self._problem.place(candidate, None))
 
     def _settle(self, number: int, attempt: Attempt, trial: _Trial | None) -> None:
-        outcome = self._archive.add(trial.in_pool) if trial else attempt.failure or DUPLICATE
+        scored, fixed = trial or (None, None)
+        unscored = Insertion.NO_BETTER if trial else attempt.failure or DUPLICATE
+        outcome = self._insert(scored) if scored else unscored
         kept = outcome in (Insertion.NEW_CELL, Insertion.IMPROVED)
         if attempt.is_call:
             self._state.settled += 1
             self._state.calls += 1
             self._state.counts[outcome] += 1
-            self._watch_yield(attempt, outcome, is_new=trial is not None)
+            self._watch_yield(attempt, outcome, is_new=kept or outcome == Insertion.NO_BETTER)
         else:
             self._state.counts.update({"polish tried": 1, "polish kept": int(kept)})
-        scored = trial.in_pool if trial else None
-        fixed = trial.fixed if trial and kept else None
-        claim = self._outbox.claim(fixed, self._state.calls) if fixed else {}
+        claim = self._outbox.claim(fixed, self._state.calls) if fixed and kept else {}
         self._journal.settle(number, outcome, scored, kept, self._state, claim)
+        if claim and self._is_shared:
+            # It beats all that this node has heard of, which is rare enough to go out at once.
+            self._resources.publish(self._outbox.current(claim))
 
     def _watch_yield(self, attempt: Attempt, outcome: str, *, is_new: bool) -> None:
         self._barren = 0 if is_new else self._barren + 1
@@ -245,8 +306,12 @@ class Search:
         key = f"{self._resources.seed}/{self._resources.author}/{use}"
         random = Random(hashlib.sha256(key.encode()).digest())
         share = self._problem.settings.new_share if new_share is None else new_share
-        parent = choose_parent(self._archive, share, random)
-        return Request(random.getrandbits(63), parent, tuple(self._archive), self._state.pool)
+        archive, target = self._archive, None
+        parent = choose_parent(archive, share, random)
+        if parent and self._is_shared:
+            target, parent = choose_target(archive, self._problem.grid, self._misses, random)
+            self._misses[target] += 1
+        return Request(random.getrandbits(63), parent, tuple(archive), self._state.pool, target)
 
 
 def choose_champions(

@@ -10,6 +10,7 @@ from anyio import to_thread
 from backends import Backend, Ledger, Prompt
 from gossip.payload import to_label
 from operators.llm import ask
+from qd import Insertion
 from qd.search.journal import INVALID, POLISH, Attempt
 from qd.search.payloads import MAX_PARENTS
 from qd.search.problem import Child, Problem, Request
@@ -80,7 +81,7 @@ class GeneticOperator:
     async def propose(self, request: Request) -> Attempt:
         self._ledger.count_free_call()
         child = await self._workers.run(partial(self._breed, request))
-        operator = {0: "new", 1: "mutate"}.get(len(child.parents), "crossover")
+        operator = {0: "new", 1: "mutate"}.get(len(child.parents) if child else 1, "crossover")
         return _attempt(operator, self.label, child)
 
 
@@ -100,7 +101,9 @@ class Polisher:
         return _attempt(POLISH, POLISH, child)
 
 
-def _attempt(operator: str, model: str, child: Child) -> Attempt:
+def _attempt(operator: str, model: str, child: Child | None) -> Attempt:
+    if child is None:
+        return Attempt(operator=operator, model=model, failure=Insertion.NO_BETTER)
     parents = list(child.parents[:MAX_PARENTS])
     return Attempt(
         operator=operator, model=model, parents=parents, code=child.code, source=child.source

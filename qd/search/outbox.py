@@ -1,6 +1,6 @@
 """What a node has to share, as payloads by slot, and what it accepts in those slots."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from gossip import RecordStore, Slot
 from qd import Archive, Elite
@@ -80,8 +80,11 @@ class Outbox:
             )
             for elite in elites
         ]
-        kept = {s: p for s, p in self._journal.shared().items() if not self._is_outdone(s, p)}
-        return {**kept, ARCHIVE: Snapshot(entries=entries, arrivals=[*arrivals]).encode()}
+        snapshot = Snapshot(entries=entries, arrivals=[*arrivals])
+        return {**self.current(self._journal.shared()), ARCHIVE: snapshot.encode()}
+
+    def current(self, payloads: Mapping[str, bytes]) -> dict[str, bytes]:
+        return {slot: each for slot, each in payloads.items() if not self._is_outdone(slot, each)}
 
     def claim(self, fixed: Elite[Scored], calls: int) -> dict[str, bytes]:
         """Nothing, unless this is the node's best in the cell of its fixed score."""

@@ -4,10 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from backends import Prompt
-from qd import Elite, Grid
+from qd import Archive, Elite, Grid
 from qd.search.payloads import Candidate
 
 # The code of the champions that a node meets in a round.
@@ -32,6 +34,7 @@ class Request(NamedTuple):
     parent: Elite[Scored] | None = None
     elites: tuple[Elite[Scored], ...] = ()
     pool: Pool = ()
+    target: int | None = None  # a cell to aim at, in or beside the parent's
 
 
 class Child(NamedTuple):
@@ -47,6 +50,14 @@ class Description(NamedTuple):
     length: int | None = None  # in the domain's own unit
 
 
+class Exchange(Enum):
+    """What a node does with its peers' work."""
+
+    EMPTY_CELLS = auto()  # meets their champions, and keeps those that find an empty cell
+    DISPLACE = auto()  # also keeps those that beat its own elite
+    SHARED_ARCHIVE = auto()  # has no pool, and adopts their elites wherever they are fitter
+
+
 @dataclass(frozen=True)
 class Settings:
     """How the search runs. Every node of a network has the same."""
@@ -56,6 +67,7 @@ class Settings:
     new_share: float = 0.1  # the fraction of calls that start from scratch
     pool_size: int = 20
     champion_ring: int = 20  # how many of a node's champions stay published
+    exchange: Exchange = Exchange.EMPTY_CELLS
 
 
 class Problem(ABC):
@@ -68,9 +80,11 @@ class Problem(ABC):
     grid: Grid
     axes: Sequence[str]
     noun = "candidate"
+    reach: Sequence[float] | None = None  # on each axis, what no measure can exceed
     settings = Settings()
     styles: Sequence[str] = ("plain",)  # of `breed`; the first is the default
     barred: Collection[str] = ()  # the ids that never enter a pool
+    seeds: Sequence[Candidate] = ()  # what a shared archive starts with; their author is ""
     # A peer's record that passes these bounds is dropped.
     fitness_range: tuple[float, float] = (-math.inf, math.inf)
     max_code_bytes = 65_536
@@ -97,10 +111,10 @@ class Problem(ABC):
         """Asks an LLM for a candidate."""
 
     @abstractmethod
-    def breed(self, style: str, request: Request) -> Child:
-        """Makes a candidate without an LLM."""
+    def breed(self, style: str, request: Request) -> Child | None:
+        """Makes a candidate without an LLM. None if it found nothing worth scoring."""
 
-    def polish(self, request: Request) -> Child:
+    def polish(self, request: Request) -> Child | None:
         """Tunes the request's parent."""
         return self.breed(self.styles[0], request)
 
@@ -112,10 +126,27 @@ class Problem(ABC):
         """Whether an honest node could have found the one fitness where we find the other."""
         return claimed == replayed
 
+    @property
+    def is_shared(self) -> bool:
+        return self.settings.exchange is Exchange.SHARED_ARCHIVE
+
     def place(self, candidate: Candidate, pool: Pool | None) -> Elite[Scored]:
         score = self.score(candidate, pool)
         cell = self.grid.cell(score.measures)
         return Elite(cell, score.fitness, candidate.id, Scored(candidate, score))
+
+    def challenge(self, candidate: Candidate, archive: Archive[Scored]) -> Elite[Scored] | None:
+        """The fixed score. A problem may give None as soon as it sees that the elite will stay."""
+        return self.place(candidate, None)
+
+    @cached_property
+    def seeded(self) -> Sequence[Elite[Scored]]:
+        """The best of the `seeds` in each cell."""
+        archive = Archive[Scored]()
+        for seed in self.seeds:
+            if elite := self.challenge(seed, archive):
+                archive.add(elite)
+        return list(archive)
 
     def admit(self, candidate: Candidate) -> None:
         """Raises ValueError for a stranger's candidate that is out of bounds."""

@@ -1,7 +1,7 @@
 """What a node lends to whatever evolves on it."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -34,6 +34,8 @@ class Resources:
     rounds: int | None  # the folder's total, so that no call is started past it
     calls: int | None  # a round's calls, if the volunteer overrides the experiment
     polish: bool = False
+    # Publishes payloads now, which would otherwise wait some seconds for `Evolver.shared`.
+    publish: Callable[[Mapping[str, bytes]], None] = lambda _: None
 
 
 class Workers:

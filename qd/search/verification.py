@@ -4,12 +4,12 @@ import hashlib
 import sqlite3
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgpack
 
 from common.cache import Cache
-from gossip import RecordStore, pack
+from gossip import Record, RecordStore, pack
 from qd import Elite, Grid, coverage, merge, qd_score
 from qd.archive import Figures
 from qd.search.payloads import ARCHIVE, PANEL, Candidate, Entry, PanelClaim, Snapshot
@@ -44,6 +44,7 @@ class VerifiedArchive(MergedArchive):
     claims: int
     replayed: int
     unchecked: int
+    is_training_score: bool  # whether nodes evolve for this very score
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def summarise(store: RecordStore, problem: Problem, cache: sqlite3.Connection) -
     return Merged(
         Axes(problem.axes, grid.edges),
         MergedArchive(*_figures(reported, grid)),
-        VerifiedArchive(*_figures(checked.elites, grid), digest, *counts),
+        VerifiedArchive(*_figures(checked.elites, grid), digest, *counts, problem.is_shared),
         checked.refuted,
     )
 
@@ -102,7 +103,10 @@ def verify(store: RecordStore, problem: Problem, cache: sqlite3.Connection) -> V
     """A function of the store alone: a cached replay spends the budget as a fresh one does."""
     replays = Cache(cache, f"{problem.name}_replays", ["id"], ["cell", "fitness"])
     result, coordinates = Verification(), problem.grid.coordinates
-    for cell, claims in sorted(claims_by_cell(store).items()):
+    by_cell = defaultdict(list)
+    for claim in map(claim_in, store.records(PANEL)):
+        by_cell[claim.cell].append(claim)
+    for cell, claims in sorted(by_cell.items()):
         result.claims += len(claims)
         for claim in sorted(claims, key=lambda claim: claim.rank)[:REPLAYS_PER_CELL]:
             candidate = claimed_candidate(store, claim)
@@ -120,18 +124,18 @@ def verify(store: RecordStore, problem: Problem, cache: sqlite3.Connection) -> V
             )
         else:
             result.unchecked += max(0, len(claims) - REPLAYS_PER_CELL)
+    # A seed has no author, so it sorts before a node that claims the same code.
+    seeds = (replace(each, solution=each.solution.candidate) for each in problem.seeded)
+    result.elites = merge([*result.elites.values(), *seeds])
     return result
 
 
-def claims_by_cell(store: RecordStore) -> dict[int, list[Elite[None]]]:
-    claims = defaultdict(list)
-    for record in store.records(PANEL):
-        # The store has validated it, and doing so again is slow with tens of thousands.
-        claim = msgpack.unpackb(record.payload, strict_map_key=False)
-        cell = int(record.slot.removeprefix(PANEL))
-        claimed_id = hashlib.sha256(claim["candidate"]["code"]).hexdigest()
-        claims[cell].append(Elite(cell, float(claim["fitness"]), claimed_id, None, record.author))
-    return claims
+def claim_in(record: Record) -> Elite[None]:
+    # The store has validated it, and doing so again is slow with tens of thousands.
+    claim = msgpack.unpackb(record.payload, strict_map_key=False)
+    cell = int(record.slot.removeprefix(PANEL))
+    claimed_id = hashlib.sha256(claim["candidate"]["code"]).hexdigest()
+    return Elite(cell, float(claim["fitness"]), claimed_id, None, record.author)
 
 
 def claimed_candidate(store: RecordStore, claim: Elite[None]) -> Candidate:
