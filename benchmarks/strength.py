@@ -49,7 +49,7 @@ def evolve(seed: int, rounds: int, calls: int, folder: Path) -> Run:
 
 def report(runs: list[Run], folder: Path) -> None:
     rules = Rules()
-    opponents, errors = read_set(folder, rules)
+    opponents, errors, _ = read_set(folder, rules)
     print(f"\n{folder.name}: {len(opponents)} opponents; {len(errors)} files do not assemble")
     print(f"{'seed':>6} {'CPU-minutes':>12} {'generality':>11} {'beaten':>7} {'score':>6}")
     rows = {}

@@ -1,6 +1,7 @@
 """Read warriors from disk: one file, or a folder that holds a set."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from corewar.warrior import Warrior
 class WarriorSet(NamedTuple):
     warriors: list[Warrior]  # in the order of their files' names
     errors: list[RedcodeError]  # one for each file that was left out
+    paths: list[Path]  # one for each warrior
 
 
 def read_warrior(
@@ -45,22 +47,17 @@ def read_warrior(
 
 
 def read_set(folder: Path, rules: Rules, *, entry: Entry = ALONE) -> WarriorSet:
-    """Read a folder's `.red` files, going on past those that are no warriors.
+    """Read the `.red` files of a folder and its subfolders, going on past any that is no warrior.
 
     Raises RedcodeError if the folder cannot be listed or yields no warrior at all.
     """
-    try:
-        paths = sorted(filter(_is_warrior_file, folder.iterdir()))
-    except OSError as error:
-        raise RedcodeError(f"cannot list the folder ({error.strerror})", file=str(folder)) from None
-    if not paths:
-        raise RedcodeError("the folder holds no .red files", file=str(folder))
-    found = WarriorSet([], [])
-    for path in paths:
+    found = WarriorSet([], [], [])
+    for path in warrior_files(folder):
         try:
             if not path.is_file():  # opening a named pipe would wait for ever
                 raise RedcodeError("it is not a regular file", file=str(path))
             found.warriors.append(read_warrior(path, rules, entry=entry))
+            found.paths.append(path)
         except RedcodeError as error:
             found.errors.append(error)
     if not found.warriors:
@@ -68,6 +65,32 @@ def read_set(folder: Path, rules: Rules, *, entry: Entry = ALONE) -> WarriorSet:
     return found
 
 
-def _is_warrior_file(path: Path) -> bool:
-    # macOS leaves a hidden `._NAME.red` beside each file that it copies to a foreign disk.
-    return path.suffix.lower() == ".red" and not path.name.startswith(".")
+def warrior_files(folder: Path) -> list[Path]:
+    """Raises RedcodeError if there is none. Links to folders are not followed, as they may loop."""
+
+    def refuse(error: OSError) -> None:
+        raise RedcodeError(f"cannot list the folder ({error.strerror})", file=error.filename)
+
+    paths = []
+    # Hidden names are skipped: macOS leaves a `._NAME.red` beside each file on a foreign disk.
+    for place, subfolders, files in os.walk(folder, onerror=refuse):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        paths += [Path(place, name) for name in files if not name.startswith(".")]
+    if found := sorted(path for path in paths if path.suffix.lower() == ".red"):
+        return found
+    raise RedcodeError("the folder holds no .red files", file=str(folder))
+
+
+def load_file(
+    warrior: Warrior, rules: Rules, hill: str = "94", comments: Sequence[str] = ()
+) -> str:
+    """A listing that is itself a source."""
+    head = [f";redcode-{hill}", f";name {warrior.name}"]
+    if warrior.author:
+        head.append(f";author {warrior.author}")
+    head += comments
+    if warrior.pin is not None:
+        head.append(f"PIN {warrior.pin}")
+    # The blank keeps a final backslash in a name from continuing the line.
+    lines = (line + " " * line.endswith("\\") for line in head)
+    return "\n".join([*lines, warrior.to_redcode(rules)])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from corewar.mars import duel
+from corewar.mars import DuelResult, duel
 from corewar.rules import Rules
 from corewar.warrior import Warrior
 
@@ -26,13 +26,23 @@ def generality(
     rounds: int = ROUNDS,
     threads: int = 1,
 ) -> Generality:
-    """Duel each opponent. The result is repeatable, and does not depend on their order."""
+    return summarise(duel_each(warrior, opponents, rules, rounds=rounds, threads=threads))
+
+
+def duel_each(
+    warrior: Warrior, opponents: Sequence[Warrior], rules: Rules, *, rounds: int, threads: int = 1
+) -> list[DuelResult]:
+    """The results are repeatable, and do not depend on the opponents' order."""
     if not opponents or rounds < 1:
         raise ValueError("generality needs at least one opponent and one round")
-    results = [
+    return [
         duel(warrior, opponent, rules, rounds, _position(opponent, rules), threads)
         for opponent in opponents
     ]
+
+
+def summarise(results: Sequence[DuelResult]) -> Generality:
+    rounds = sum(results[0].wins) + results[0].ties
     margins = [result.wins[0] - result.wins[1] for result in results]
     points = sum(3 * result.wins[0] + result.ties for result in results)
     return Generality(

@@ -82,7 +82,7 @@ def test_a_set_goes_on_past_bad_files(tmp_path):
         (tmp_path / name).write_text(text)
     os.mkfifo(tmp_path / "d.red")
     (tmp_path / "e.red").symlink_to("gone")
-    warriors, errors = read_set(tmp_path, RULES)
+    warriors, errors, _ = read_set(tmp_path, RULES)
     assert warriors == [assemble("jmp 1", RULES), assemble("jmp 2", RULES)]
     assert [each.file for each in errors] == [str(tmp_path / f"{name}.red") for name in "cde"]
 

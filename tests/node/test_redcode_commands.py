@@ -114,9 +114,27 @@ def test_score_names_a_bad_file_and_goes_on(run):
         "beaten": 0.5,
         "score": 200,
         "opponents": 2,
+        "file": "sitter.red",
         "left_out": ["set/broken.red"],
     }
     assert "set/broken.red:1: 'nowhere'" in result.stderr
+
+
+def test_score_takes_several_warriors_and_subfolders_and_lists_each_result(run, tmp_path):
+    (tmp_path / "set" / "more").mkdir()
+    (tmp_path / "set" / "more" / "late.red").write_text("nop 0\ndat 0")
+    printed = run("score", "sitter.red", "set/more", "--against", "set", "--each", "--json").stdout
+    sitter, late = map(json.loads, printed.splitlines())
+    assert (sitter["opponents"], late["file"]) == (3, "set/more/late.red")
+    assert [
+        (each["file"], each["wins"], each["ties"], each["score"]) for each in sitter["results"]
+    ] == [
+        ("set/CORPSE.RED", 20, 0, 300),
+        ("set/more/late.red", 20, 0, 300),
+        ("set/sitter.red", 0, 20, 100),
+    ]
+    worst = run("score", "sitter.red", "--against", "set", "--each").stdout.splitlines()[5]
+    assert worst.split() == ["100.0", "0", "20", "0", "sitter"]
 
 
 def test_score_in_words(run):
