@@ -20,7 +20,7 @@ from node.domains.registry import DEFAULT_PRESET, read_backend
 from node.report.document import Files
 from node.report.server import serve_report
 from node.run.loopback import node_folder, run_network
-from node.storage.experiment import DomainOptions, Experiment
+from node.storage.experiment import MAX_BYTES, DomainOptions, Experiment
 from node.storage.experiment_file import write_experiment
 from node.storage.folder import DATABASE, EXPERIMENT, any_has_cost_cap, share_evenly
 
@@ -35,7 +35,21 @@ def init(file: Path, preset: str, options: DomainOptions | None = None) -> Exper
     experiment = Experiment.of_preset(preset, file.stem, options)
     file.parent.mkdir(parents=True, exist_ok=True)
     write_experiment(experiment, file)
+    if (size := file.stat().st_size) > MAX_BYTES:
+        file.unlink()
+        raise UserError(
+            f"The experiment would take {size:,} bytes, and the limit is {MAX_BYTES:,}. "
+            "Put fewer files into it."
+        )
     return experiment
+
+
+def check(file: Path) -> list[str]:
+    """What is wrong with an experiment. It needs no network, and makes no call."""
+    try:
+        return Experiment.read(file).domain().problems()
+    except UserError as error:
+        return [str(error)]
 
 
 async def aggregate(

@@ -18,7 +18,8 @@ ROOM = 16
 
 
 class Variation:
-    def __init__(self, style: Style, rules: Rules, random: Random) -> None:
+    def __init__(self, style: Style, rules: Rules, random: Random, room: int = ROOM) -> None:
+        self._most_lines = room
         self._style = style
         self._size = rules.core_size
         self._longest = rules.length
@@ -148,7 +149,7 @@ class Variation:
         return arrange(warrior, order[: self._room(warrior)], gift, self._size, relink=relink)
 
     def _room(self, warrior: Warrior) -> int:
-        return min(max(ROOM, len(warrior.code)), self._longest)
+        return min(max(self._most_lines, len(warrior.code)), self._longest)
 
     def _mode(self, opcode: Opcode, *, first: bool) -> Mode:
         jumps = opcode in _JUMPS or (first and opcode in _BRANCHES)

@@ -1,8 +1,11 @@
 """A network's best warrior, and published warriors as Redcode files."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from common.text import printable_lines
+from common.text import printable, printable_lines
+from corewar import assemble, hill
+from corewar.files import load_file
 from corewar.generality import generality
 from corewar.redqueen.problem import RedQueen
 from gossip import RecordStore
@@ -11,6 +14,7 @@ from qd.search.payloads import CHAMPION, PANEL, Candidate, Champion, PanelClaim
 
 # Each stage duels its entrants against every panel member: (entrants, rounds).
 _STAGES = ((500, 10), (20, 100))
+_MAX_TEXT = 200  # bytes
 
 
 def best_dueller(
@@ -33,6 +37,28 @@ def to_redcode(problem: RedQueen, candidate: Candidate) -> str:
     origin = f"{candidate.operator} by {candidate.model} on node {candidate.author}"
     # The full stop keeps a label that ends in a backslash from joining the next line.
     return f"; Warrior {candidate.id}\n; Said to be {origin}.\n{source.rstrip()}\n"
+
+
+def to_hill_entry(problem: RedQueen, candidate: Candidate) -> str:
+    """A listing under the lines that a hill wants, whatever comments its source had."""
+    rules, shown = problem.rules, problem.describe(candidate)
+    warrior = assemble(shown.text, rules)
+    strategy = f"Evolved with acdc-node; said to be {candidate.operator} by {candidate.model}."
+    if candidate.author:
+        name, author = shown.name or f"Evolved {candidate.id[:8]}", f"node {candidate.author}"
+    else:
+        name, author, strategy = warrior.name, warrior.author, "A starting warrior, unchanged."
+    # pMARS breaks a line of over 255 bytes, and would read the rest as code.
+    name, author, strategy = (
+        printable(each).encode()[:_MAX_TEXT].decode(errors="ignore")
+        for each in (name, author, strategy)
+    )
+    return load_file(
+        replace(warrior, name=name, author=author or "Anonymous", pin=None),
+        rules,
+        next((key for key, each in hill.PRESETS.items() if each.rules == rules), "94"),
+        [f";strategy {strategy}", f";assert CORESIZE == {rules.core_size}"],
+    )
 
 
 def _entrants(store: RecordStore, elites: Iterable[Elite[Candidate]]) -> list[Candidate]:

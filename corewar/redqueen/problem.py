@@ -1,6 +1,7 @@
 """Core War as a problem for the MAP-Elites node, under one experiment's settings."""
 
-from dataclasses import fields, replace
+import math
+from dataclasses import replace
 from functools import lru_cache
 
 from backends import Message, Prompt
@@ -8,12 +9,12 @@ from corewar.assembler import RedcodeError, assemble
 from corewar.genetic import DEFAULT_STYLE, STYLES, Breeder
 from corewar.mars import evaluate
 from corewar.redqueen import prompts
-from corewar.redqueen.settings import AXES, Settings
+from corewar.redqueen.settings import MAX_CELLS, Settings
 from corewar.rules import Rules
 from corewar.warrior import Warrior, check_packed
 from qd.search import problem
 from qd.search.payloads import Candidate
-from qd.search.problem import Child, Description, Pool, Problem, Request, Score
+from qd.search.problem import Child, Description, Exchange, Pool, Problem, Request, Score
 
 
 class RedQueen(Problem):
@@ -28,17 +29,24 @@ class RedQueen(Problem):
     def __init__(self, table: Settings) -> None:
         self.table = table
         self.rules = table.core()
-        self.grid, self.axes = table.grid(), AXES[table.measures]
+        self.grid, self.axes, self.reach = table.grid(), table.axes(), table.reach()
+        exchange = Exchange.DISPLACE if table.migration == "displace" else Exchange.EMPTY_CELLS
         self.settings = problem.Settings(
-            **{each.name: getattr(table, each.name) for each in fields(problem.Settings)}
+            calls=table.calls,
+            genetic_calls=table.genetic_calls,
+            new_share=table.new_share,
+            pool_size=table.pool_size,
+            champion_ring=1 if table.objective else table.champion_ring,
+            exchange=Exchange.SHARED_ARCHIVE if table.objective else exchange,
         )
-        self.starting_opponents, self.panel = table.warriors("opponents"), table.warriors("panel")
+        self.starting_opponents = () if table.objective else table.warriors("opponents")
+        self.panel = table.warriors("opponents" if table.objective == "hill" else "panel")
         self.barred = {each.id for each in (*self.starting_opponents, *self.panel)}
         self.max_code_bytes = 8 * self.rules.length
         self._opponents = lru_cache(maxsize=2)(self._with_starters)
 
     def warrior(self, candidate: Candidate) -> Warrior:
-        return Warrior.from_bytes(candidate.code, self.rules)
+        return _unpacked(candidate.code, self.rules)
 
     def read(self, text: str) -> bytes:
         return assemble(text, self.rules).to_bytes()
@@ -79,6 +87,13 @@ class RedQueen(Problem):
                 "measures": ", ".join(f"{axis} {value:.4g}" for axis, value in measures),
             }
             text += "\n" + prompts.fill(templates.feedback, values)
+        if (
+            parent
+            and templates.aim
+            and request.target is not None
+            and request.target != parent.cell
+        ):
+            text += "\n" + prompts.fill(templates.aim, {"target": self._in_words(request.target)})
         return Prompt(
             prompts.fill(templates.system, self.table.rules.model_dump()),
             (Message("user", text),),
@@ -93,23 +108,40 @@ class RedQueen(Problem):
         turns = Message("assistant", f"```redcode\n{text}\n```"), Message("user", complaint)
         return replace(prompt, messages=(*prompt.messages, *turns))
 
-    def breed(self, style: str, request: Request) -> Child:
-        mates = {each.id: self.warrior(each.solution.candidate) for each in request.elites}
-        parent = mates.pop(request.parent.id) if request.parent else None
+    def breed(self, style: str, request: Request) -> Child | None:
+        parent, mates = self._family(request)
         child = Breeder(style, self.rules).breed(
-            request.seed, parent, [*mates.values()], self._opponents(request.pool)
+            request.seed, parent, mates, self._opponents(request.pool)
         )
         return Child(child.warrior.to_bytes(), [each.id for each in child.parents])
 
-    def polish(self, request: Request) -> Child:
+    def polish(self, request: Request) -> Child | None:
         assert request.parent
         warrior = self.warrior(request.parent.solution.candidate)
         breeder = Breeder(DEFAULT_STYLE, self.rules)
         tuned = breeder.polish(request.seed, warrior, self._opponents(request.pool))
         return Child(tuned.to_bytes(), [warrior.id])
 
+    def _family(self, request: Request) -> tuple[Warrior | None, list[Warrior]]:
+        """The parent, and the other elites."""
+        mates = {each.id: self.warrior(each.solution.candidate) for each in request.elites}
+        return mates.pop(request.parent.id) if request.parent else None, [*mates.values()]
+
+    def _in_words(self, cell: int) -> str:
+        def words(low: float, high: float) -> str:
+            if high == math.inf:
+                return f"{low:,.10g} or more"
+            return f"under {high:,.10g}" if low == -math.inf else f"{low:,.10g} to {high:,.10g}"
+
+        ranges = zip(self.axes, self.grid.ranges(cell), self.grid.edges, strict=True)
+        return "; ".join(f"{axis} {words(*each)}" for axis, each, edges in ranges if edges)
+
     def _with_starters(self, pool: Pool) -> tuple[Warrior, ...]:
         return (*self.starting_opponents, *(Warrior.from_bytes(code, self.rules) for code in pool))
+
+
+# Every call is given all the elites.
+_unpacked = lru_cache(maxsize=2 * MAX_CELLS)(Warrior.from_bytes)
 
 
 # A live report asks again at each update, and a stranger may have made a source slow.

@@ -80,6 +80,21 @@ That warrior does not assemble: ${error}
 Give the whole warrior again, corrected.
 """
 
+AIM = "Other warriors fill its niche well, so change how it fights. Aim for: ${target}.\n"
+
+_MELEE_REWARD = """In each cycle the living warriors share one reward
+equally, so you gain by staying alive and by killing the others early."""
+_HILL_REWARD = """Yours duels each warrior of a hill in turn, and
+gets 3 points for a win and 1 for a tie."""
+
+ON_A_HILL = {
+    "system": SYSTEM.replace(_MELEE_REWARD, _HILL_REWARD),
+    "feedback": """\
+Against the hill's ${opponents} warriors this one scores ${fitness} points per 100 duels. Tying
+every duel would give 100, and winning every one 300. Its measures: ${measures}.
+""",
+}
+
 # GBNF, for engines that can constrain a small model. Whatever it admits assembles.
 _GRAMMAR = r"""
 root ::= "```redcode\n" line{1,${lines}} "```"

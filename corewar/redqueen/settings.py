@@ -1,14 +1,26 @@
 """The `[corewar]` table of an experiment. It may come from a stranger, so all of it is bounded."""
 
+import re
+from functools import lru_cache
 from importlib.resources import files
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
+from corewar import hill
 from corewar.assembler import assemble
 from corewar.redqueen import prompts
 from corewar.rules import Rules
 from corewar.warrior import Warrior
+from gossip.payload import Label
 from qd import Grid
 
 # Raised whenever a fitness or a cell could change, so that honest nodes never refute each other.
@@ -17,6 +29,19 @@ ENGINE = 1
 # One evaluation can't be interrupted, so its instructions are bounded: 60 times the presets'.
 MAX_EVALUATION_STEPS = 2_000_000_000
 MAX_CELLS = 256
+MAX_MELEE = 32  # opponents, or members of the panel
+MAX_WARRIORS = 1000  # a hill's opponents, or starting warriors
+MAX_LEFT_OUT = 1000
+# FOR and EQU can make a short source slow to assemble, so only so many sources may use them.
+_MAX_WITH_MACROS = 2 * MAX_MELEE
+_MACRO = re.compile(r"^[^;\n]*(for|equ)", re.IGNORECASE | re.MULTILINE)
+
+# By objective, the keys that would do nothing.
+_UNUSED = {
+    None: {"duels", "starting_warriors", "left_out"},
+    "panel": {"duels", "migration", "pool_size", "champion_ring", "opponents"},
+    "hill": {"migration", "pool_size", "champion_ring", "panel", "battles", "battle", "measures"},
+}
 
 AXES = {
     "dei": ("time-space product", "share of the core touched"),
@@ -78,12 +103,21 @@ class Prompts(_Table):
     repair: Annotated[Source, _filling("error")] = Field(
         prompts.REPAIR, description="Answers a warrior that doesn't assemble when `repair` is on."
     )
+    aim: Annotated[Source, _filling("target")] | None = Field(
+        None, description="Follows `mutate` when a call aims at another cell than its parent's."
+    )
 
 
 class Settings(_Table):
     engine: int = Field(description="The version of the scoring code.")
+    objective: Literal["panel", "hill"] | None = Field(
+        None, description='What all nodes train on, in one shared archive: "panel" or "hill".'
+    )
     seed: int = Field(1, ge=0, lt=2**31, description="Fixes where warriors are placed.")
     battles: int = Field(20, ge=1, le=1000, description="Battles in one evaluation.")
+    duels: int | None = Field(
+        None, ge=1, le=100_000, description="Duels in one score, over all the opponents."
+    )
     battle: Literal["melee", "pairwise"] = Field(
         "melee", description='"melee": all share one core. "pairwise": each opponent alone.'
     )
@@ -100,22 +134,48 @@ class Settings(_Table):
     )
     pool_size: int = Field(20, ge=0, le=500, description="Champions in the opponent pool.")
     champion_ring: int = Field(20, ge=1, le=100, description="Champions kept of each node.")
+    migration: Literal["empty", "displace"] | None = Field(
+        None, description='"displace" also keeps a peer\'s champion that beats an elite.'
+    )
     feedback: bool = Field(False, description="Tell the model how the parent fared.")
     repair: bool = Field(False, description="Send an assembly error back once, as a counted call.")
     opponents: list[Source] = Field(
         default_factory=lambda: [(_WARRIORS / "imp.red").read_text(encoding="utf-8")],
         min_length=1,
-        max_length=32,
+        max_length=MAX_WARRIORS,
         description="Always in the pool.",
     )
     panel: list[Source] = Field(
         default_factory=_default_panel,
         min_length=1,
-        max_length=32,
+        max_length=MAX_MELEE,
         description="The fixed opponents of the verified score. They never enter the pool.",
+    )
+    starting_warriors: list[Source] | None = Field(
+        None, max_length=MAX_WARRIORS, description="The archive starts with the best of these."
+    )
+    left_out: list[Label] | None = Field(
+        None, max_length=MAX_LEFT_OUT, description="Files that `init` could not use."
     )
     rules: RulesTable = Field(RulesTable(), description="The core, as in pMARS.")
     prompts: Prompts = Prompts()
+
+    @property
+    def format(self) -> int:
+        """The earliest format of the experiment file that has all the keys in use."""
+        return 2 if self.objective or self.migration else 1
+
+    def axes(self) -> tuple[str, str]:
+        return hill.AXES if self.objective == "hill" else AXES[self.measures]
+
+    def reach(self) -> tuple[float, float]:
+        """No warrior's measures are higher."""
+        rules = self.rules
+        if self.objective == "hill":
+            return 100, 300  # one instruction writes to at most three cells
+        if self.measures == "dei":
+            return rules.length * rules.cycles, 1
+        return rules.cycles, rules.core_size
 
     def core(self) -> Rules:
         return Rules(**self.rules.model_dump())
@@ -123,19 +183,31 @@ class Settings(_Table):
     def grid(self) -> Grid:
         return Grid(tuple(map(tuple, self.edges)))
 
-    def warriors(self, key: Literal["opponents", "panel"]) -> tuple[Warrior, ...]:
+    def warriors(
+        self, key: Literal["opponents", "panel", "starting_warriors"]
+    ) -> tuple[Warrior, ...]:
         warriors = []
-        for number, source in enumerate(getattr(self, key), 1):
+        for number, source in enumerate(getattr(self, key) or (), 1):
             try:
                 warriors.append(assemble_alone(source, self.core()))
             except ValueError as error:
                 raise ValueError(f"warrior {number} of `{key}`: {error}") from None
         return tuple(warriors)
 
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: each for key, each in dump(self).items() if key not in _UNUSED[self.objective]}
+
     @model_validator(mode="before")
     @classmethod
-    def _default_edges(cls, values: Any) -> Any:
+    def _defaults(cls, values: Any) -> Any:
         if not isinstance(values, dict):
+            return values
+        objective, given = values.get("objective"), values.get("prompts", {})
+        if objective and isinstance(given, dict):
+            usual = {"aim": prompts.AIM} | (prompts.ON_A_HILL if objective == "hill" else {})
+            values = {**values, "prompts": usual | given}
+        if objective == "hill":
             return values
         return {"edges": EDGES["drq" if values.get("measures") == "drq" else "dei"], **values}
 
@@ -148,8 +220,41 @@ class Settings(_Table):
             )
         if self.grid().size > MAX_CELLS:
             raise ValueError(f"`edges` makes {self.grid().size} cells; the limit is {MAX_CELLS}")
-        rules = self.core()
-        opponents = max(len(self.opponents) + self.pool_size, len(self.panel))
+        given = {key for key in self.model_fields_set if getattr(self, key) is not None}
+        unused = given & _UNUSED[self.objective]
+        if unused := unused or ({"prompts.aim"} if self.prompts.aim and not self.objective else ()):
+            kind = f'objective = "{self.objective}"' if self.objective else "no `objective`"
+            raise ValueError(f"`{min(unused)}` does nothing with {kind}; remove it")
+        sources = *self.opponents, *self.panel, *(self.starting_warriors or ())
+        if sum(bool(_MACRO.search(each)) for each in sources) > _MAX_WITH_MACROS:
+            raise ValueError(
+                f"over {_MAX_WITH_MACROS} warriors use FOR or EQU; `acdc-node assemble` lists them "
+                "without"
+            )
+        if self.objective == "hill":
+            self._check_hill()
+        else:
+            self._check_melee()
+        self.warriors("starting_warriors")
+        return self
+
+    def _check_hill(self) -> None:
+        if not self.duels:
+            raise ValueError("a hill needs `duels`, such as 2000")
+        if 2 * self.rules.cycles * max(self.duels, len(self.opponents)) > MAX_EVALUATION_STEPS:
+            raise ValueError(
+                f"one score could take over {MAX_EVALUATION_STEPS:,} instructions; "
+                "lower `duels` or `rules.cycles`"
+            )
+        if 2 * self.rules.distance > self.core().core_size:
+            raise ValueError("two warriors don't fit one core; lower `rules.distance`")
+        self.warriors("opponents")
+
+    def _check_melee(self) -> None:
+        if len(self.opponents) > MAX_MELEE:
+            raise ValueError(f"`opponents` has over {MAX_MELEE} warriors; only a hill takes more")
+        rules, in_pool = self.core(), 0 if self.objective else len(self.opponents) + self.pool_size
+        opponents = max(in_pool, len(self.panel))
         if self.battle == "melee" and (opponents + 1) * rules.distance > rules.core_size:
             raise ValueError(
                 f"{opponents + 1} warriors don't fit one core; "
@@ -161,11 +266,12 @@ class Settings(_Table):
                 f"one evaluation could take over {MAX_EVALUATION_STEPS:,} instructions; "
                 "lower `battles`, `pool_size` or `rules.cycles`"
             )
-        if set(self.warriors("opponents")) & set(self.warriors("panel")):
+        starters = () if self.objective else self.warriors("opponents")
+        if set(starters) & set(self.warriors("panel")):
             raise ValueError("a warrior is in both `opponents` and `panel`; keep the two apart")
-        return self
 
 
+@lru_cache(maxsize=2 * MAX_WARRIORS)  # a hill is assembled to check it, and again to use it
 def assemble_alone(source: str, rules: Rules) -> Warrior:
     """The warrior just as peers would receive it: no name, and no PIN to share P-space by."""
     return Warrior.from_bytes(assemble(source, rules).to_bytes(), rules)

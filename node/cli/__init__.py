@@ -22,7 +22,15 @@ app = typer.Typer(
     # A traceback that showed local variables could show a key.
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, join.init, join.join, results.aggregate, results.export, doctor.doctor):
+for command in (
+    demo.demo,
+    join.init,
+    join.check,
+    join.join,
+    results.aggregate,
+    results.export,
+    doctor.doctor,
+):
     app.command(cls=Command)(command)
 for panels in ({"Experiments": [compare.compare]}, *from_domains("COMMANDS").values()):
     for panel, commands in panels.items():

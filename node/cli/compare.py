@@ -25,7 +25,7 @@ def compare(
         list[str], option(None, "SPEC", "One for each node of the diverse network. Repeatable.")
     ],
     experiment: Annotated[
-        Path | None, option(None, "FILE", "A Core War experiment. By default a new dei one.")
+        Path | None, option(None, "FILE", "Any but an acdc experiment. By default a new dei one.")
     ] = None,
     rounds: Annotated[
         int | None, option(None, "R", "Rounds in a run. By default 10.", min=1)

@@ -1,5 +1,6 @@
-"""`init` and `join`."""
+"""`init`, `check` and `join`."""
 
+import json
 import shlex
 from enum import StrEnum
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Annotated
 import typer
 
 from common.errors import UserError
+from common.text import plain
 from node.cli import arguments
 from node.cli.arguments import CAPS, MONITORING, NETWORK, Preset, option
 from node.cli.groups import Groups, from_domains, with_groups
@@ -37,6 +39,22 @@ def init(
     flags = DOMAINS[domain].load().founding_flags(options.get(domain))
     command = shlex.join(["acdc-node", "join", "--experiment", str(file), *flags])
     print(f"Wrote {file}. Edit it if you like, then found its network with:\n{command}")
+
+
+def check(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An experiment.")],
+    as_json: arguments.Json = False,
+) -> None:
+    """Find what is wrong with an experiment, before founding a network with it."""
+    from node import api
+
+    problems = api.check(file)
+    if as_json:
+        print(json.dumps({"ok": not problems, "problems": problems}))
+    else:
+        print(*map(plain, problems or [f"{file} is ready to run."]), sep="\n")
+    if problems:
+        raise typer.Exit(2)
 
 
 @with_groups("domain_options", from_domains("join_options"))

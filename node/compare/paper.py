@@ -57,6 +57,8 @@ def _of_experiment(plan: Plan) -> Iterator[str]:
     )
     control = " and the isolated control" * (Kind.ISOLATED in plan.kinds)
     yield f"The verified scores{control} are additions to the paper."
+    if plan.domain.problem.is_shared:
+        yield "Nodes share one archive and evolve for the verified score: a training score."
 
 
 def _of_held_out(plan: Plan) -> Iterator[str]:

@@ -166,6 +166,15 @@ class Domain(ABC):
         return cls.Settings()
 
     @classmethod
+    def format_of(cls, table: Any) -> int:
+        """The earliest format of the experiment file that can hold these settings."""
+        return 1
+
+    def problems(self) -> list[str]:
+        """For `check`: what a founder should mend, though the experiment is valid."""
+        return []
+
+    @classmethod
     def founding_flags(cls, options: Any = None) -> list[str]:
         """What the founder's `join` needs, after an `init` with these options."""
         return []

@@ -24,7 +24,9 @@ class Entry:
 # A key is the experiment's `domain`, and the name of its table.
 DOMAINS = {
     "corewar": Entry(
-        "node.domains.corewar.domain:CoreWar", ("dei", "drq"), "node.domains.corewar.commands"
+        "node.domains.corewar.domain:CoreWar",
+        ("dei", "drq", "gauntlet", "nano", "tiny", "94nop"),
+        "node.domains.corewar.commands",
     ),
     "acdc": Entry(
         "node.domains.acdc.domain:Acdc", ("acdc", "acdc-small"), "node.domains.acdc.commands"

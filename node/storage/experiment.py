@@ -21,7 +21,7 @@ from node.domains.interface import Domain
 from node.domains.registry import DEFAULT_PRESET, DOMAINS
 from node.progress import PROGRESS, progress_slot
 
-FORMAT = 1
+FORMAT = 2  # the latest. A file has the earliest that can hold it, so that older nodes can join.
 MAX_BYTES = 1 << 20
 
 # A domain's own options, by its name. Only those of the experiment's domain may be given.
@@ -111,7 +111,8 @@ class Experiment:
     @classmethod
     def new(cls, name: str, settings: BaseModel) -> Self:
         (domain,) = (key for key, each in DOMAINS.items() if type(settings) is each.load().Settings)
-        values = {"format": FORMAT, "name": to_label(name), "nonce": secrets.token_hex(16)}
+        version = DOMAINS[domain].load().format_of(settings)
+        values = {"format": version, "name": to_label(name), "nonce": secrets.token_hex(16)}
         schema = full_schema().model_validate({**values, "domain": domain, domain: settings})
         return cls._validated(schema.model_dump(mode="json", exclude_none=True), "The preset")
 
@@ -150,9 +151,9 @@ class Experiment:
     @classmethod
     def _validated(cls, values: dict[str, Any], origin: str) -> Self:
         version = values.get("format")
-        if isinstance(version, int) and version != FORMAT:
+        if isinstance(version, int) and not 1 <= version <= FORMAT:
             raise UserError(
-                f"{origin} has format {version}, but this release reads format {FORMAT}. "
+                f"{origin} has format {version}, but this release reads formats 1 to {FORMAT}. "
                 "Upgrade acdc-node."
             )
         try:
@@ -169,6 +170,12 @@ class Experiment:
             raise UserError(
                 f'{origin}: domain = "{schema.domain}" needs a [{schema.domain}] table, '
                 "and no other domain's. `acdc-node init` writes one."
+            )
+        needed = DOMAINS[schema.domain].load().format_of(getattr(schema, schema.domain))
+        if schema.format < needed:
+            raise UserError(
+                f"{origin} has keys that format {schema.format} lacks. Set format = {needed}, "
+                "which tells nodes of an earlier release to upgrade."
             )
         return cls(values, schema)
 

@@ -23,7 +23,8 @@ SMALL_EDGES = [[50.0, 500.0, 2000.0, 5000.0, 15000.0], [0.005, 0.02, 0.08, 0.25,
 def small_settings(**changes):
     """Core War on a tenth of the core, so that a round takes moments."""
     values = {"engine": ENGINE, "rules": SMALL_RULES, "edges": SMALL_EDGES, "battles": 4}
-    return Settings.model_validate({**values, "calls": 4, "genetic_calls": 4, **changes})
+    values |= {"calls": 4, "genetic_calls": 4, **changes}
+    return Settings.model_validate({key: each for key, each in values.items() if each is not None})
 
 
 def small_experiment(path, **changes):

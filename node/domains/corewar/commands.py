@@ -8,7 +8,7 @@ import logging
 import random
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -22,12 +22,24 @@ if TYPE_CHECKING:
     from corewar import Rules, Warrior
     from corewar.assembler import Entry
     from corewar.mars import BattleResult
+    from corewar.redqueen.presets import Folders
 
 logger = logging.getLogger(__name__)
 
 MAX_WARNINGS = 10  # for one file
 
 _RULES = "Rules, with pMARS's letters"
+
+
+class _Row(NamedTuple):
+    """A warrior's result against one opponent."""
+
+    file: str
+    name: str
+    wins: int
+    losses: int
+    ties: int
+    score: float
 
 
 def _rules(
@@ -74,6 +86,7 @@ def assemble(
 ) -> None:
     """Print the instructions that Redcode files assemble to."""
     from corewar.assembler import ALONE
+    from corewar.files import load_file
 
     rules = groups["rules"]()
     failures = 0
@@ -91,7 +104,7 @@ def assemble(
             fields = {"file": file, "start": warrior.start, "code": warrior.listing()}
             typer.echo(json.dumps(fields))
         else:
-            typer.echo(_load_file(warrior, rules))
+            typer.echo(load_file(warrior, rules))
     if failures:
         raise typer.Exit(2)
 
@@ -156,38 +169,72 @@ def battle(
 @_under_rules
 def score(
     *,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A Redcode source.")],
-    against: Annotated[Path, typer.Option(metavar="FOLDER", help="A folder of .red files.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE", help="Redcode sources, or folders of them.")
+    ],
+    against: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="A folder of .red files, with its subfolders.")
+    ],
     rounds: Annotated[int, typer.Option("-r", "--rounds", min=1, help="Rounds for each.")] = 20,
+    each: Annotated[bool, typer.Option("--each", help="List each opponent's result.")] = False,
     as_json: Json = False,
     groups: Groups,
 ) -> None:
-    """Duel a warrior against each one in a folder, and print its generality and score."""
+    """Duel warriors against each one in a folder, and print their generality and score."""
     from corewar.assembler import Entry, RedcodeError
-    from corewar.files import read_set
-    from corewar.generality import generality
+    from corewar.files import read_set, warrior_files
+    from corewar.generality import duel_each, summarise
 
     rules = groups["rules"]()
-    warrior = _read(file, rules, Entry(warriors=2, rounds=rounds, seat=0))
     try:
-        opponents, errors = read_set(against, rules, entry=Entry(warriors=2, rounds=rounds, seat=1))
+        paths = [path for one in files for path in (warrior_files(one) if one.is_dir() else [one])]
+        warriors = [_read(path, rules, Entry(warriors=2, rounds=rounds, seat=0)) for path in paths]
+        found = read_set(against, rules, entry=Entry(warriors=2, rounds=rounds, seat=1))
     except RedcodeError as error:
         raise UserError(str(error)) from None
-    for each in errors:
-        logger.warning("Left out %s", each)
-    try:
-        result = generality(warrior, opponents, rules, rounds=rounds, threads=usable_cores())
-    except ValueError as error:
-        raise UserError(str(error)) from None
-    if as_json:
-        typer.echo(json.dumps({**asdict(result), "left_out": [each.file for each in errors]}))
-        return
-    typer.echo(
-        f"{warrior.name} against {result.opponents} opponents, {rounds} rounds each\n"
-        f"generality {result.generality:7.3f}  share beaten or tied\n"
-        f"beaten     {result.beaten:7.3f}  share beaten outright\n"
-        f"score      {result.score:7.1f}  3 a win and 1 a tie, per 100 rounds"
-    )
+    for problem in found.errors:
+        logger.warning("Left out %s", problem)
+    for path, warrior in zip(paths, warriors, strict=True):
+        try:
+            duels = duel_each(warrior, found.warriors, rules, rounds=rounds, threads=usable_cores())
+        except ValueError as error:
+            raise UserError(str(error)) from None
+        result = summarise(duels)
+        rows = [
+            _Row(str(file), other.name, *duel.wins, duel.ties, summarise([duel]).score)
+            for file, other, duel in zip(found.paths, found.warriors, duels, strict=True)
+            if each
+        ]
+        if as_json:
+            about = {"file": str(path), "left_out": [error.file for error in found.errors]}
+            results = {"results": [row._asdict() for row in rows]} if each else {}
+            typer.echo(json.dumps({**asdict(result), **about, **results}))
+            continue
+        typer.echo(
+            f"{warrior.name} against {result.opponents} opponents, {rounds} rounds each\n"
+            f"generality {result.generality:7.3f}  share beaten or tied\n"
+            f"beaten     {result.beaten:7.3f}  share beaten outright\n"
+            f"score      {result.score:7.1f}  3 a win and 1 a tie, per 100 rounds"
+        )
+        if each:
+            typer.echo("  score   wins   ties losses  opponent")
+        for row in sorted(rows, key=lambda row: row.score):
+            typer.echo(f"{row.score:7.1f}{row.wins:7}{row.ties:7}{row.losses:7}  {row.name}")
+
+
+def init_options(
+    *,
+    opponents: Annotated[
+        Path | None,
+        option("Core War", "FOLDER", "The warriors to beat, for gauntlet and the hills."),
+    ] = None,
+    warriors: Annotated[
+        Path | None, option("Core War", "FOLDER", "Start the archive with these warriors.")
+    ] = None,
+) -> "Folders":
+    from corewar.redqueen.presets import Folders
+
+    return Folders(opponents, warriors)
 
 
 COMMANDS = {"Core War tools": [assemble, battle, score]}
@@ -206,19 +253,6 @@ def _read(path: Path, rules: "Rules", entry: "Entry") -> "Warrior":
         # A FOR block gives the same warning at each repetition.
         for warning in list(dict.fromkeys(map(str, warnings)))[:MAX_WARNINGS]:
             logger.warning("%s", warning)
-
-
-def _load_file(warrior: "Warrior", rules: "Rules") -> str:
-    """A listing that is itself a source."""
-    head = [";redcode-94", f";name {warrior.name}"]
-    if warrior.author:
-        head.append(f";author {warrior.author}")
-    if warrior.pin is not None:
-        head.append(f"PIN {warrior.pin}")
-    # The blank keeps a final backslash in a name from continuing the line.
-    return "\n".join(
-        [*(line + " " * line.endswith("\\") for line in head), warrior.to_redcode(rules)]
-    )
 
 
 def _battle_fields(result: "BattleResult") -> dict[str, object]:

@@ -12,7 +12,8 @@ from corewar import RedcodeError, Rules, assemble, duel, mars
 from corewar.assembler import Entry
 from corewar.files import read_set
 from corewar.generality import ROUNDS, generality
-from corewar.redqueen import export, settings
+from corewar.redqueen import export, presets, settings
+from corewar.redqueen.fixed import problem_of
 from corewar.redqueen.problem import RedQueen
 from gossip import RecordStore
 from node.domains.corewar.report import with_battles
@@ -43,6 +44,7 @@ class CoreWar(SearchDomain):
     self_tests: ClassVar[Mapping[str, Callable[[], str]]] = {"simulator": _try_simulator}
     demo = Demo(calls=6)
     styles = RedQueen.styles
+    init_inputs = "folders of warriors"
     suffix = ".red"
     best_name = "champion"
     meanings = (
@@ -52,12 +54,24 @@ class CoreWar(SearchDomain):
     problem: RedQueen
 
     @classmethod
-    def preset(cls, name: str, options: None = None) -> settings.Settings:
-        return settings.preset(name)
+    def preset(cls, name: str, options: presets.Folders | None = None) -> settings.Settings:
+        return presets.preset(name, options)
+
+    @classmethod
+    def format_of(cls, table: settings.Settings) -> int:
+        return table.format
 
     def make_problem(self) -> RedQueen:
-        self.starting_opponents = len(self.settings.opponents)
-        return RedQueen(self.settings)
+        problem = problem_of(self.settings)
+        self.starting_opponents = len(problem.starting_opponents or problem.panel)
+        if self.settings.objective:
+            self.demo = Demo(rounds=2, calls=self.settings.genetic_calls)
+        return problem
+
+    def problems(self) -> list[str]:
+        left_out = [f"Left out {each}" for each in self.settings.left_out or ()]
+        remedy = ["To go on without those files, delete `left_out` from the experiment."]
+        return [*super().problems(), *left_out, *remedy * bool(left_out)]
 
     def warm_up(self) -> None:
         mars.warm_up()
@@ -67,10 +81,13 @@ class CoreWar(SearchDomain):
         return with_battles(section, shown, self.problem, gathered.cache)
 
     def best(self, store: RecordStore, verified: Archive[Candidate]) -> Candidate | None:
+        if self.settings.objective == "hill":
+            return super().best(store, verified)
         return export.best_dueller(self.problem, store, verified)
 
     def file_text(self, candidate: Candidate) -> str:
-        return export.to_redcode(self.problem, candidate)
+        write = export.to_hill_entry if self.settings.objective else export.to_redcode
+        return write(self.problem, candidate)
 
     def prompt_bytes(self) -> int:
         return len((self.settings.prompts.system + self.settings.prompts.mutate).encode())
@@ -78,7 +95,7 @@ class CoreWar(SearchDomain):
     def held_out(self, folder: Path) -> HeldOut:
         problem = self.problem
         try:
-            warriors, errors = read_set(folder, problem.rules, entry=Entry(2, ROUNDS, seat=1))
+            warriors, errors, _ = read_set(folder, problem.rules, entry=Entry(2, ROUNDS, seat=1))
         except RedcodeError as error:
             raise UserError(f"--against {error}. Name a folder of warriors.") from None
         for each in errors[:_MAX_WARNINGS]:
@@ -99,5 +116,5 @@ class CoreWar(SearchDomain):
         ours, usual = self.settings.model_dump(), settings.preset("dei").model_dump()
         # --calls replaces the first two, and the seed only places warriors.
         unused = ("calls", "genetic_calls", "seed")
-        changed = ", ".join(key for key in usual if key not in unused and ours[key] != usual[key])
+        changed = ", ".join(k for k in usual if k not in unused and ours.get(k) != usual[k])
         return [f"The experiment differs from the dei preset in: {changed}."] if changed else []

@@ -1,6 +1,7 @@
 """A whole domain from a `Problem`: evolution, `aggregate`, `export`, the report and `compare`."""
 
 import logging
+import math
 import sqlite3
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -29,6 +30,8 @@ from qd.search.resources import Resources
 from qd.search.verification import Merged, summarise, verify
 
 logger = logging.getLogger(__name__)
+
+_TRAINED = ("nodes' own figures", "replayed here; a training score, as nodes evolve for it")
 
 
 class Generality(NamedTuple):
@@ -68,6 +71,19 @@ class SearchDomain(Domain):
     def check_means(self, title: str, backend: Spec, *, polish: bool) -> None:
         check_style(backend, self.styles)
 
+    def problems(self) -> list[str]:
+        grid, reach = self.problem.grid, self.problem.reach
+        if reach is None:
+            return []
+        axes = list(zip(self.problem.axes, grid.edges, reach, strict=True))
+        reached = math.prod(1 + sum(edge <= most for edge in edges) for _, edges, most in axes)
+        return [
+            f"{grid.size - reached} of the {grid.size} cells can't be reached: {axis} is at most "
+            f"{most:,.10g} under these rules. Lower the `edges` above that."
+            for axis, edges, most in axes
+            if edges and edges[-1] > most
+        ]
+
     def slots(self) -> Mapping[str, Slot]:
         return outbox.slots(self.problem)
 
@@ -84,7 +100,7 @@ class SearchDomain(Domain):
         return summarise(store, self.problem, cache)
 
     def render(self, merged: Merged) -> RenderableType:
-        return terminal.render(merged, self.meanings)
+        return terminal.render(merged, _TRAINED if self.problem.is_shared else self.meanings)
 
     def section(self, gathered: Gathered, merged: Merged, nodes: Mapping[str, Progress]) -> Section:
         return grid.section(self.problem, gathered, merged, nodes)[0]

@@ -94,7 +94,7 @@ def _credits(merged: Merged) -> Table:
 def _holder(cell: Holder) -> str:
     """A node may report a peer's work, but only the one who signed answers for the figure."""
     names = dict.fromkeys([cell.author, cell.signed_by])
-    return " via ".join(map(short_id, names))
+    return " via ".join(short_id(each) or "(founder)" for each in names)
 
 
 def _doubts(merged: Merged) -> list[Text]:

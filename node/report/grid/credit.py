@@ -37,7 +37,7 @@ def board(published: Published, opened: dict[int, Opener], noun: str) -> Board:
     for kind, cells in (("reported", published.reported), ("verified", published.verified)):
         columns[f"Holds, {kind}"] = Counter((each.author, each.model) for each in cells.values())
     rows = [
-        Credit(author, model, [column[author, model] for column in columns.values()])
+        Credit(author or None, model, [column[author, model] for column in columns.values()])
         for author, model in sorted(set().union(*columns.values()))
     ]
     return Board(list(columns), rows, _NOTE.format(noun=noun))

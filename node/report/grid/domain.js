@@ -1,5 +1,5 @@
 // What a domain may change in the grid section. Its own module assigns to `domain` and `words`; most domains need none.
-import { format } from "../frame/index.js";
+import { format, onData } from "../frame/index.js";
 
 /** To so many decimals, unless that would show nothing or be long. Two decimals are for a cell, which is narrow. */
 function formatFitness(fitness, digits = 2) {
@@ -34,3 +34,12 @@ export const words = {
   listing: "A listing of the code, which came with no source.",
   falseSource: "A listing of the code. The source that came with it does not stand for it, and is not shown.",
 };
+
+const USUAL = { ...words };
+const SHARED_ARCHIVE = {
+  ...Object.fromEntries(["published", "claimsLabel", "mergedReported", "nodeClaims", "claimsCurve", "ownCurve"].map((key) => [key, USUAL[key]])),
+  mergedVerified: "Fitness as measured again for this report. It is a training score, as the nodes evolve for it. A dot marks the node that bred it.",
+  nodeReported: "Its present archive, by its own word. It holds peers' elites wherever they are fitter.",
+};
+
+onData(({ summary }) => summary.verified.is_training_score && Object.assign(words, SHARED_ARCHIVE));

@@ -46,9 +46,11 @@ class Published:
         return grids
 
     def candidates(self) -> Iterator[Candidate]:
-        """Those of the verified cells first, so that no copy of one takes its credit."""
+        """Seeds and those of the verified cells first, so that no copy of one takes its credit."""
+        yield from self.problem.seeds
         for cell, elite in self.verified.items():
-            yield self.claims[elite.signed_by][cell].candidate
+            if elite.signed_by:  # else it is a seed
+                yield self.claims[elite.signed_by][cell].candidate
         for claims in self.claims.values():
             yield from (claim.candidate for claim in claims.values())
         for record in self._store.records(CHAMPION):

@@ -1,6 +1,8 @@
 // The first lines of the report: how fresh it is, and its main figures.
 import { el, fill, fillIfChanged, format, isGenetic, kindBadge, nodeName, onData, sum } from "../frame/index.js";
 
+const TRAINED = { reported: "The nodes' own scores, merged and unchecked.", verified: "Measured again here. A training score: the nodes evolve for it." };
+
 const figures = (...pairs) => el("dl", pairs.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
 const brief = (count) => (count < 1e4 ? format.count(count) : count.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }));
 const card = (...children) => el("div.card", children);
@@ -43,6 +45,7 @@ onData(({ summary, section, network }) => {
   // A screen reader says these again whenever they are replaced.
   fillIfChanged("notices", notices(summary, network).map((each) => el("p.notice", each)));
   const meanings = { reported: "The nodes' own scores, merged and unchecked.", verified: "Measured again here.", ...section.meanings };
+  if (summary.verified?.is_training_score) Object.assign(meanings, TRAINED);
   const reported = archive("reported", summary.reported, meanings.reported);
   const measured = network.verified ?? summary.verified;
   const verified = measured && archive("verified", measured, network.verified?.note ?? meanings.verified);

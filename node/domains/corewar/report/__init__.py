@@ -4,10 +4,12 @@ import re
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
-from corewar import assemble
+from corewar import Rules, assemble
 from corewar.redqueen.problem import RedQueen
+from corewar.redqueen.settings import MAX_WARRIORS
 from node.domains.corewar.report import replays
 from node.domains.interface import Section
 from qd.search.payloads import Candidate
@@ -40,10 +42,16 @@ def with_battles(
 
 
 def _panel(problem: RedQueen) -> list[dict[str, str]]:
+    table = problem.table
     return [
         {
-            "name": assemble(source, problem.rules).name or f"Panel member {number}",
+            "name": _name(source, problem.rules) or f"Panel member {number}",
             "about": found[1] if (found := _STRATEGY.search(source)) else "",
         }
-        for number, source in enumerate(problem.table.panel, 1)
+        for number, source in enumerate(table.opponents if table.duels else table.panel, 1)
     ]
+
+
+@lru_cache(maxsize=MAX_WARRIORS)  # a live page asks at each update, and a hill has hundreds
+def _name(source: str, rules: Rules) -> str:
+    return assemble(source, rules).name

@@ -11,7 +11,8 @@ import numpy as np
 
 from common.cache import Cache
 from corewar import Warrior
-from corewar.recording import Recording, record_evaluation
+from corewar.recording import Recording, record_evaluation, record_rounds
+from corewar.redqueen.fixed import KingOfTheHill
 from corewar.redqueen.problem import RedQueen
 
 FRAMES = 240
@@ -62,6 +63,8 @@ def against_panel(
 
 
 def _replay(warrior: Warrior, problem: RedQueen) -> dict[str, Any]:
+    if isinstance(problem, KingOfTheHill):
+        return _duel(warrior, problem)
     settings = problem.table
     typical = record_evaluation(
         warrior,
@@ -79,3 +82,13 @@ def _replay(warrior: Warrior, problem: RedQueen) -> dict[str, Any]:
         "fitness": typical.fitnesses[typical.number],
         "mean": sum(typical.fitnesses) / len(typical.fitnesses),
     }
+
+
+def _duel(warrior: Warrior, problem: KingOfTheHill) -> dict[str, Any]:
+    """Against the opponent whose result is the most typical."""
+    scores, mean = problem.hill.scores_by_opponent(warrior), problem.hill.score(warrior)
+    chosen = min(range(len(scores)), key=lambda each: abs(scores[each] - mean))
+    (recording,) = record_rounds(
+        [warrior, problem.panel[chosen]], problem.rules, rounds=1, position=None, frames=FRAMES
+    )
+    return {**packed(recording, MAX_BYTES), "lineup": [0, 1 + chosen], "score": scores[chosen]}

@@ -16,9 +16,11 @@ function drawBattle(id, { section, kind, isClicked }) {
   if (!replay) return drawEmpty("grid-note", "This page has no room for its replay. Save the source below, and watch it with acdc-node battle --html.");
   player.load(replay, section.rules, [{ name: candidateName(id, section) }, ...section.panel], { key: id, play: isClicked });
   const sentences = [
-    kind === "reported" && "Pools are not published, so this is not the battle behind the reported fitness.",
-    `Battle ${replay.number + 1} of its ${format.count(replay.battles)} against the panel. It earns ${format.fixed(replay.fitness)} here, which of them all is nearest to its mean of ${format.fixed(replay.mean)}.`,
-    replay.lifetimes[0] < section.rules.cycles && "The battle stops at its death.",
+    kind === "reported" && section.opponents.length > 0 && "Pools are not published, so this is not the battle behind the reported fitness.",
+    "score" in replay
+      ? `A duel against ${section.panel[replay.lineup[1] - 1].name}. Its score against that opponent, ${format.fixed(replay.score, 0)}, is the nearest to its score on the whole hill.`
+      : `Battle ${replay.number + 1} of its ${format.count(replay.battles)} against the panel. It earns ${format.fixed(replay.fitness)} here, which of them all is nearest to its mean of ${format.fixed(replay.mean)}.`,
+    !("score" in replay) && replay.lifetimes[0] < section.rules.cycles && "The battle stops at its death.",
   ];
   fill("grid-note", el("p.note", sentences.filter(Boolean).join(" ")));
 }

@@ -1,0 +1,103 @@
+"""Core War with a fixed objective, and so a shared archive: against the panel, or on a hill.
+
+Nodes train on the very score that is verified. Only warriors that they never met can say how
+strong a champion is.
+"""
+
+from random import Random
+
+from corewar import hill
+from corewar.assembler import assemble
+from corewar.genetic import STYLES, Breeder, breeder
+from corewar.genetic.variation import Variation
+from corewar.hill import Hill, HillBreeder
+from corewar.redqueen.problem import RedQueen
+from corewar.redqueen.settings import Settings
+from corewar.warrior import Warrior
+from gossip.payload import to_label
+from qd import Archive, Elite
+from qd.search.payloads import Candidate
+from qd.search.problem import Child, Pool, Request, Score, Scored
+
+_SEARCH_SHARE = 0.01  # of the calls
+_YOUNG = 0.25  # an archive is young until it has filled this share of the grid
+_YOUNG_SEARCH_SHARE = 0.75
+
+
+def problem_of(table: Settings) -> RedQueen:
+    return {None: RedQueen, "panel": Gauntlet, "hill": KingOfTheHill}[table.objective](table)
+
+
+class _Fixed(RedQueen):
+    def __init__(self, table: Settings) -> None:
+        super().__init__(table)
+        self.seeds = [self._seed(source) for source in table.starting_warriors or ()]
+
+    def polish(self, request: Request) -> Child | None:
+        return self.breed(self.styles[0], request)
+
+    def _with_starters(self, pool: Pool) -> tuple[Warrior, ...]:
+        return self.panel
+
+    def _seed(self, source: str) -> Candidate:
+        warrior = assemble(source, self.rules)
+        return Candidate(
+            code=warrior.to_bytes(),
+            source=source if len(source.encode()) <= self.max_source_bytes else "",
+            author="",
+            operator="given",
+            model=to_label(f"{warrior.name or 'A warrior'} by {warrior.author or 'Anonymous'}"),
+            parents=[],
+        )
+
+
+class Gauntlet(_Fixed):
+    """DEI's fitness and grid, against the panel.
+
+    A search of the `Breeder` costs as much as scoring 25 mutants. It pays at the start, when it
+    finds what no small edit would, such as a replicator. After that most calls are one mutant.
+    """
+
+    def breed(self, style: str, request: Request) -> Child | None:
+        parent, mates = self._family(request)
+        random = Random(request.seed)
+        if len(request.elites) < _YOUNG * self.grid.size and random.random() < _YOUNG_SEARCH_SHARE:
+            parent = None
+        elif random.random() > _SEARCH_SHARE:
+            variation = Variation(STYLES[style], self.rules, random, room=self.rules.length)
+            if parent is None:
+                return Child(variation.create().to_bytes())
+            mutant = variation.mutate(parent, mates)
+            return _packed(breeder.Child(mutant, variation.origin(mutant)))
+        return _packed(Breeder(style, self.rules).breed(request.seed, parent, mates, ()))
+
+
+class KingOfTheHill(_Fixed):
+    """The hill's score: 3 for a win and 1 for a tie, per 100 duels."""
+
+    fitness_range = (0, 300)
+
+    def __init__(self, table: Settings) -> None:
+        super().__init__(table)
+        assert table.duels
+        self.hill = Hill(self.panel, self.rules, table.duels, table.seed)
+
+    def score(self, candidate: Candidate, pool: Pool | None) -> Score:
+        warrior = self.warrior(candidate)
+        return Score(self.hill.score(warrior), hill.measure(warrior, self.rules))
+
+    def challenge(self, candidate: Candidate, archive: Archive[Scored]) -> Elite[Scored] | None:
+        warrior = self.warrior(candidate)
+        elite = archive.get(self.grid.cell(hill.measure(warrior, self.rules)))
+        if elite and self.hill.staged_score(warrior, elite.fitness) is None:
+            return None
+        return self.place(candidate, None)
+
+    def breed(self, style: str, request: Request) -> Child | None:
+        parent, mates = self._family(request)
+        elites = [parent, *mates] if parent else mates
+        return _packed(HillBreeder(style, self.hill, self.grid).breed(request.seed, parent, elites))
+
+
+def _packed(child: breeder.Child | None) -> Child | None:
+    return child and Child(child.warrior.to_bytes(), [each.id for each in child.parents])
