@@ -1,9 +1,9 @@
 """How strong a champion the hill presets reach from random code, on opponents never trained on.
 
-    python -m benchmarks.hills CORPUS nano [--minutes 10] [--seeds 1 2 3] [--validate]
+    python -m benchmarks.hills CORPUS nano --keep RUNS [--minutes 10] [--seeds 1 2 3] [--validate]
 
-One archive is searched in one process by the four styles in turn. The test set's results play no
-part in it: the champion is the elite with the best training score.
+Four real nodes, one of each genetic style, share one archive. The test set's results play no part
+in it: the champion is the elite with the best training score.
 
 The split is a fixed rule. The files of `nano/` and `tiny/` are ordered by the SHA-256 of their
 names, and dealt in turn to training and test. For 94nop the test set is `benchmark/`, and training
@@ -14,19 +14,18 @@ training warrior is the validation part, on which the search was designed.
 import argparse
 import hashlib
 import re
-import time
-from itertools import cycle
+import shutil
 from pathlib import Path
-from random import Random
 from typing import NamedTuple
 
+from benchmarks import network
 from corewar import Rules, Warrior
 from corewar.files import read_warrior
-from corewar.genetic import STYLES
-from corewar.hill import PRESETS, Hill, HillBreeder, HillPreset, measure
+from corewar.hill import PRESETS, Hill
 from corewar.mars import warm_up
 from corewar.warrior import Opcode
-from qd import Grid
+from node.storage.experiment import Experiment
+from tests.support.nodes import acdc_node
 
 MINUTES = {"nano": 10, "tiny": 30, "94nop": 60}  # of CPU time
 
@@ -86,21 +85,16 @@ class _Traits(NamedTuple):
         )
 
 
-def evolve(preset: HillPreset, hill: Hill, seed: int, minutes: float) -> Warrior:
-    grid, random = Grid(preset.edges), Random(seed)
-    breeders = cycle([HillBreeder(style, hill, grid) for style in STYLES])
-    archive: dict[int, Warrior] = {}
-    end = time.process_time() + 60 * minutes
-    while not archive or time.process_time() < end:
-        elites = list(archive.values())
-        parent = random.choice(elites) if elites else None
-        if child := next(breeders).breed(random.getrandbits(63), parent, elites):
-            cell = grid.cell(measure(child.warrior, preset.rules))
-            bar = hill.score(archive[cell]) if cell in archive else -1
-            score = hill.staged_score(child.warrior, bar)
-            if score is not None and score > bar:
-                archive[cell] = child.warrior
-    return max(archive.values(), key=hill.score)
+def evolve(preset: str, training: list[Path], folder: Path, seed: int, minutes: float) -> Path:
+    """The champion's file."""
+    (folder / "opponents").mkdir(parents=True)
+    for path in training:
+        shutil.copy(path, folder / "opponents")
+    experiment = folder / "hill.toml"
+    acdc_node("init", "--preset", preset, "--opponents", folder / "opponents", experiment)
+    nodes = network.evolve(experiment, folder / "nodes", seed, minutes)
+    acdc_node("export", *nodes, "--to", folder / "export", timeout=None)
+    return folder / "export" / "champion.red"
 
 
 def round_robin(warriors: list[Warrior], rules: Rules) -> list[float]:
@@ -116,6 +110,7 @@ def main() -> None:
     )
     parser.add_argument("corpus", type=Path, help="holds nano/, tiny/, hill/ and benchmark/")
     parser.add_argument("preset", choices=PRESETS)
+    parser.add_argument("--keep", type=Path, required=True, help="a folder for the runs")
     parser.add_argument("--minutes", type=float, help="of CPU time for each seed")
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--validate", action="store_true", help="leave the test set out")
@@ -124,18 +119,17 @@ def main() -> None:
     if not (sets.training and sets.test):
         parser.error(f"{options.corpus} lacks the warriors for {options.preset}")
     rules, minutes = preset.rules, options.minutes or MINUTES[options.preset]
-    training, test = (
-        [read_warrior(path, rules) for path in paths]
-        for paths in (sets.for_tuning() if options.validate else sets)
-    )
+    sets = sets.for_tuning() if options.validate else sets
+    training, test = ([read_warrior(path, rules) for path in paths] for paths in sets)
 
     warm_up()  # the simulator is compiled once for each installation, not for each run
     held_out = Hill(test, rules, _TEST_ROUNDS * len(test), _TEST_SEED)
     rivals = round_robin(test, rules)
     print(f"{len(training)} training and {len(test)} held-out opponents; {minutes} CPU-minutes")
     for seed in dict.fromkeys(options.seeds):
-        hill = Hill(training, rules, preset.duels, seed)
-        champion = evolve(preset, hill, seed, minutes)
+        folder = options.keep / f"seed-{seed}"
+        champion = read_warrior(evolve(options.preset, sets.training, folder, seed, minutes), rules)
+        hill = Experiment.read(folder / "hill.toml").domain().problem.hill
         score = held_out.score(champion)
         rank = 1 + sum(rival > score for rival in rivals)
         print(
