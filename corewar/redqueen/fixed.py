@@ -4,11 +4,14 @@ Nodes train on the very score that is verified. Only warriors that they never me
 strong a champion is.
 """
 
+import math
+from dataclasses import replace
 from random import Random
 
 from corewar import hill
 from corewar.assembler import assemble
 from corewar.genetic import STYLES, Breeder, breeder
+from corewar.genetic.styles import Edit, Style
 from corewar.genetic.variation import Variation
 from corewar.hill import Hill, HillBreeder
 from corewar.redqueen.problem import RedQueen
@@ -20,6 +23,8 @@ from qd.search.payloads import Candidate
 from qd.search.problem import Child, Pool, Request, Score, Scored
 
 _SEARCH_SHARE = 0.01  # of the calls
+_CROSSING_SHARE = 0.5  # of the mutants that aim at an empty cell
+_NEAREST = 4  # elites, which then lend the code
 _YOUNG = 0.25  # an archive is young until it has filled this share of the grid
 _YOUNG_SEARCH_SHARE = 0.75
 
@@ -64,12 +69,28 @@ class Gauntlet(_Fixed):
         if len(request.elites) < _YOUNG * self.grid.size and random.random() < _YOUNG_SEARCH_SHARE:
             parent = None
         elif random.random() > _SEARCH_SHARE:
-            variation = Variation(STYLES[style], self.rules, random, room=self.rules.length)
-            if parent is None:
-                return Child(variation.create().to_bytes())
-            mutant = variation.mutate(parent, mates)
-            return _packed(breeder.Child(mutant, variation.origin(mutant)))
+            return self._mutant(STYLES[style], request, random)
         return _packed(Breeder(style, self.rules).breed(request.seed, parent, mates, ()))
+
+    def _mutant(self, style: Style, request: Request, random: Random) -> Child | None:
+        parent, mates = self._family(request)
+        target, filled = request.target, {each.cell for each in request.elites}
+        if target is not None and target not in filled and random.random() < _CROSSING_SHARE:
+            # What lies between two elites is more likely a cross of them than an edit of one.
+            style = replace(style, edits=(Edit.CROSSOVER,))
+            mates = self._nearest(target, request) or mates
+        variation = Variation(style, self.rules, random, room=self.rules.length)
+        if parent is None:
+            return Child(variation.create().to_bytes())
+        mutant = variation.mutate(parent, mates)
+        return _packed(breeder.Child(mutant, variation.origin(mutant)))
+
+    def _nearest(self, cell: int, request: Request) -> list[Warrior]:
+        def distance(elite: Elite[Scored]) -> float:
+            return math.dist(self.grid.coordinates(cell), self.grid.coordinates(elite.cell))
+
+        others = sorted((each for each in request.elites if each != request.parent), key=distance)
+        return [self.warrior(each.solution.candidate) for each in others[:_NEAREST]]
 
 
 class KingOfTheHill(_Fixed):
