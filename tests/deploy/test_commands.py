@@ -172,6 +172,7 @@ with laboratory() as lab:
 """
 
 
+@pytest.mark.slow
 def test_a_slurm_job_makes_a_private_network_and_aggregates_it(path, tmp_path):
     write_program(tmp_path / "scripts/acdc-node", f'exec {shlex.join(COMMAND)} "$@"')
     write_program(tmp_path / "bin/hostname", 'echo "$HOST"')

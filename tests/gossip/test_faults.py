@@ -265,6 +265,7 @@ async def test_a_message_may_arrive_in_any_number_of_pieces():
     assert await Buffered(one_byte).read(1000) == b"x" * 1000
 
 
+@pytest.mark.slow
 async def test_a_frozen_peer_holds_nobody_up_and_catches_up_when_it_wakes(tmp_path):
     timing = Timing(stall=3.0, keepalive=1.5, redial=1.0, catch_up=0.2)
     async with node(timing=timing) as hub, node(hub, listen=()) as awake:

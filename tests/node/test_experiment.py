@@ -68,7 +68,7 @@ def test_any_text_from_a_peer_survives_the_folders_file(dei, tmp_path_factory, t
         ("pool_size = 20", "pool_size = 200", "in [corewar], 202 warriors don't fit one core"),
         ("[[10000.0,", f"[[-{10**30},", "beyond 64 bits"),
         ("battles = 20", "battles =\u00a020", "non-breaking spaces"),
-        ("format = 1", "format = 2", "Upgrade acdc-node"),
+        ("format = 1", "format = 3", "Upgrade acdc-node"),
         ('domain = "corewar"', 'domain = "acdc"', "needs a [acdc] table"),
         ('domain = "corewar"', "", "`domain` is missing"),
     ],

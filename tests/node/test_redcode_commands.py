@@ -10,6 +10,8 @@ from corewar import Rules, assemble, duel
 from tests.support.nodes import acdc_node
 from tests.support.requirements import ROOT, corewar_corpus
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     "runner.red": ";name Runner\n;author Us\npin 7\ndat 0\ngo mov 0, 1\nend go",
     "bomber.red": "add #4, 3\nmov 2, @2\njmp -2\ndat 0",

@@ -1,5 +1,7 @@
 import socket
 
+import pytest
+
 from node.run.tracking import Tracker
 from tests.support.nodes import acdc_node, aggregate, small_experiment
 from tests.support.scripted import Say, scripted_server
@@ -12,6 +14,7 @@ def join(tmp_path, *flags, **options):
     return acdc_node("join", *common, "--rounds", 2, "--wandb", *flags, **options)
 
 
+@pytest.mark.slow
 def test_each_round_is_logged_and_nothing_about_the_machine(tmp_path):
     key = "sk-dummy-0123456789abcdef"
     env = offline(tmp_path, WANDB_PROJECT="trial", DUMMY_KEY=key)

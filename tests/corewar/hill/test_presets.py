@@ -13,7 +13,7 @@ pytestmark = pytest.mark.parametrize("preset", PRESETS.values(), ids=PRESETS)
 
 
 def test_the_default_opponents_are_varied_and_say_where_they_come_from(preset):
-    warriors, errors = read_set(preset.opponents, preset.rules)
+    warriors, errors, _ = read_set(preset.opponents, preset.rules)
     assert not errors
     assert 8 <= len(set(warriors)) == len(warriors) <= 16
     assert {each.author for each in warriors} == {"acdc-node"}
