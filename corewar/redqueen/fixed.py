@@ -22,11 +22,10 @@ from qd import Archive, Elite
 from qd.search.payloads import Candidate
 from qd.search.problem import Child, Pool, Request, Score, Scored
 
-_SEARCH_SHARE = 0.01  # of the calls
+_FIRST_SEARCHES = 16  # a node's first calls
+_SEARCH_SHARE = 0.01  # of its later ones
 _CROSSING_SHARE = 0.5  # of the mutants that aim at an empty cell
 _NEAREST = 4  # elites, which then lend the code
-_YOUNG = 0.25  # an archive is young until it has filled this share of the grid
-_YOUNG_SEARCH_SHARE = 0.75
 
 
 def problem_of(table: Settings) -> RedQueen:
@@ -66,9 +65,7 @@ class Gauntlet(_Fixed):
     def breed(self, style: str, request: Request) -> Child | None:
         parent, mates = self._family(request)
         random = Random(request.seed)
-        if len(request.elites) < _YOUNG * self.grid.size and random.random() < _YOUNG_SEARCH_SHARE:
-            parent = None
-        elif random.random() > _SEARCH_SHARE:
+        if request.number >= _FIRST_SEARCHES and random.random() > _SEARCH_SHARE:
             return self._mutant(STYLES[style], request, random)
         return _packed(Breeder(style, self.rules).breed(request.seed, parent, mates, ()))
 

@@ -311,7 +311,8 @@ class Search:
         if parent and self._is_shared:
             target, parent = choose_target(archive, self._problem.grid, self._misses, random)
             self._misses[target] += 1
-        return Request(random.getrandbits(63), parent, tuple(archive), self._state.pool, target)
+        seed, state = random.getrandbits(63), self._state
+        return Request(seed, parent, tuple(archive), state.pool, target, state.calls)
 
 
 def choose_champions(

@@ -35,6 +35,7 @@ class Request(NamedTuple):
     elites: tuple[Elite[Scored], ...] = ()
     pool: Pool = ()
     target: int | None = None  # a cell to aim at, in or beside the parent's
+    number: int = 0  # of the calls that the node has settled
 
 
 class Child(NamedTuple):
