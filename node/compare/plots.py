@@ -157,6 +157,7 @@ def _figure(results: Results, title: str, height: float, note: str = "") -> Figu
     headline = labels.headline(plan, is_unfinished=bool(unfinished))
     sentences = [
         f"{headline}. Means with {CONFIDENCE:.0%} intervals{note}."
+        + " Verified scores are training scores." * plan.domain.problem.is_shared
         + f" Unfinished runs, left out: {unfinished}." * bool(unfinished),
         "    ".join(line.replace(" ", "\N{NO-BREAK SPACE}") for line in labels.legend(plan)),
     ]
