@@ -38,7 +38,7 @@ _MACRO = re.compile(r"^[^;\n]*(for|equ)", re.IGNORECASE | re.MULTILINE)
 
 # By objective, the keys that would do nothing.
 _UNUSED = {
-    None: {"duels", "starting_warriors", "left_out"},
+    None: {"duels", "starting_warriors", "left_out", "prompts.aim"},
     "panel": {"duels", "migration", "pool_size", "champion_ring", "opponents"},
     "hill": {"migration", "pool_size", "champion_ring", "panel", "battles", "battle", "measures"},
 }
@@ -221,8 +221,9 @@ class Settings(_Table):
         if self.grid().size > MAX_CELLS:
             raise ValueError(f"`edges` makes {self.grid().size} cells; the limit is {MAX_CELLS}")
         given = {key for key in self.model_fields_set if getattr(self, key) is not None}
-        unused = given & _UNUSED[self.objective]
-        if unused := unused or ({"prompts.aim"} if self.prompts.aim and not self.objective else ()):
+        if self.prompts.aim:
+            given.add("prompts.aim")
+        if unused := given & _UNUSED[self.objective]:
             kind = f'objective = "{self.objective}"' if self.objective else "no `objective`"
             raise ValueError(f"`{min(unused)}` does nothing with {kind}; remove it")
         sources = *self.opponents, *self.panel, *(self.starting_warriors or ())

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import msgpack
 
@@ -125,7 +125,7 @@ def verify(store: RecordStore, problem: Problem, cache: sqlite3.Connection) -> V
         else:
             result.unchecked += max(0, len(claims) - REPLAYS_PER_CELL)
     # A seed has no author, so it sorts before a node that claims the same code.
-    seeds = (replace(each, solution=each.solution.candidate) for each in problem.seeded)
+    seeds = (Elite(e.cell, e.fitness, e.id, e.solution.candidate) for e in problem.seeded)
     result.elites = merge([*result.elites.values(), *seeds])
     return result
 
