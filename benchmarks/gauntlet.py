@@ -8,16 +8,33 @@ The QD score is a training score. The folder that is named holds warriors that n
 import argparse
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.network import evolve
 from corewar import Warrior
 from corewar.files import read_set, read_warrior
 from corewar.generality import generality
 from corewar.genetic.variation import arrange
 from corewar.mars import evaluate
+from corewar.mars.arena import Arena, Outcomes, Roster, Schedule
 from node.storage.experiment import Experiment
 from tests.support.nodes import acdc_node, aggregate
 
 KEPT_FITNESS = 0.95
+OPENING_CYCLES = 1000  # alone, and before an imp could come round the core
+
+
+def rests_on_idle_lines(warrior: Warrior, problem) -> bool:
+    """Whether its row would be lower if only the lines that run were counted. Data is not."""
+    rules, table = problem.rules, problem.table
+    arena = Arena(rules, [None], evaluating=True)
+    alone = Schedule(np.zeros((1, 1), np.int64), np.zeros((1, 1), np.int64), np.zeros(1, np.int64))
+    arena.run(Roster.of([warrior], rules), alone, Outcomes.blank(1, 1), OPENING_CYCLES)
+    share = np.count_nonzero(arena.queued[: len(warrior.code)]) / len(warrior.code)
+    product, touched = evaluate(
+        warrior, problem.panel, rules, battles=table.battles, seed=table.seed, measures="dei"
+    ).measures
+    return problem.grid.cell((share * product, touched)) != problem.grid.cell((product, touched))
 
 
 def rests_on_padding(warrior: Warrior, problem) -> bool:
@@ -56,7 +73,7 @@ def main():
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--cpu-minutes", type=float, default=4)
     options = parser.parse_args()
-    print("seed  calls  QD score  coverage  cells on padding  generality  held-out score")
+    print("seed  calls  QD score  coverage  padded  with idle lines  generality  held-out score")
     for seed in options.seeds:
         folder = options.keep / f"seed-{seed}"
         acdc_node("init", "--preset", "gauntlet", folder / "gauntlet.toml")
@@ -67,11 +84,12 @@ def main():
         files = map(Path, exported.stdout.splitlines())
         champion, *elites = (read_warrior(file, problem.rules) for file in files)
         padded = sum(rests_on_padding(each, problem) for each in elites)
+        idle = sum(rests_on_idle_lines(each, problem) for each in elites)
         opponents = read_set(options.held_out, problem.rules).warriors
         held_out, verified = generality(champion, opponents, problem.rules), summary["verified"]
         print(
             f"{seed:4} {sum(node['calls'] for node in summary['nodes']):6} "
-            f"{verified['qd_score']:9.1f} {verified['coverage']:9.1%} {padded:11} of {len(elites)} "
+            f"{verified['qd_score']:9.1f} {verified['coverage']:9.1%} {padded:7} {idle:16} "
             f"{held_out.generality:11.3f} {held_out.score:15.1f}",
             flush=True,
         )

@@ -74,7 +74,7 @@ def plot(needed, real_runs, target, file):
     axes, sizes = figure.add_subplot(xscale="log", yscale="log"), sorted(needed)
     medians = [statistics.median(needed[size]) for size in sizes]
     ideal = [medians[0] * sizes[0] / size for size in sizes]
-    axes.plot(sizes, ideal, ":", color="grey", label="if no call were wasted")
+    axes.plot(sizes, ideal, ":", color="grey", label="one node's calls, divided evenly")
     axes.plot(sizes, medians, "o-", color="#0072B2", label="simulated, median")
     seeds = [(size, calls) for size in sizes for calls in needed[size]]
     axes.plot(*zip(*seeds, strict=True), "_", color="#0072B2", label="simulated, each seed")

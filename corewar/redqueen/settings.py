@@ -143,7 +143,7 @@ class Settings(_Table):
         default_factory=lambda: [(_WARRIORS / "imp.red").read_text(encoding="utf-8")],
         min_length=1,
         max_length=MAX_WARRIORS,
-        description="Always in the pool.",
+        description="Always in the pool. On a hill, the warriors to beat.",
     )
     panel: list[Source] = Field(
         default_factory=_default_panel,
