@@ -15,25 +15,27 @@ from corewar import Warrior
 from corewar.files import read_set, read_warrior
 from corewar.generality import generality
 from corewar.genetic.variation import arrange
-from corewar.mars import evaluate
 from corewar.mars.arena import Arena, Outcomes, Roster, Schedule
 from node.storage.experiment import Experiment
+from qd.search.journal import Attempt
 from tests.support.nodes import acdc_node, aggregate
 
 KEPT_FITNESS = 0.95
 OPENING_CYCLES = 1000  # alone, and before an imp could come round the core
 
 
+def on_panel(warrior: Warrior, problem):
+    return problem.score(Attempt(operator="", code=warrior.to_bytes()).candidate(""), None)
+
+
 def rests_on_idle_lines(warrior: Warrior, problem) -> bool:
     """Whether its row would be lower if only the lines that run were counted. Data is not."""
-    rules, table = problem.rules, problem.table
+    rules = problem.rules
     arena = Arena(rules, [None], evaluating=True)
     alone = Schedule(np.zeros((1, 1), np.int64), np.zeros((1, 1), np.int64), np.zeros(1, np.int64))
     arena.run(Roster.of([warrior], rules), alone, Outcomes.blank(1, 1), OPENING_CYCLES)
     share = np.count_nonzero(arena.queued[: len(warrior.code)]) / len(warrior.code)
-    product, touched = evaluate(
-        warrior, problem.panel, rules, battles=table.battles, seed=table.seed, measures="dei"
-    ).measures
+    product, touched = on_panel(warrior, problem).measures
     return problem.grid.cell((share * product, touched)) != problem.grid.cell((product, touched))
 
 
@@ -41,15 +43,7 @@ def rests_on_padding(warrior: Warrior, problem) -> bool:
     """Whether lines can be deleted, one by one, until it is in a lower row and about as fit."""
 
     def place(each):
-        table = problem.table
-        result = evaluate(
-            each,
-            problem.panel,
-            problem.rules,
-            battles=table.battles,
-            seed=table.seed,
-            measures="dei",
-        )
+        result = on_panel(each, problem)
         return result.fitness, problem.grid.coordinates(problem.grid.cell(result.measures))[0]
 
     fitness, row = place(warrior)

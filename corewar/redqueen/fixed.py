@@ -14,7 +14,7 @@ from corewar.genetic import STYLES, Breeder, breeder
 from corewar.genetic.styles import Edit, Style
 from corewar.genetic.variation import Variation
 from corewar.hill import Hill, HillBreeder
-from corewar.redqueen.problem import RedQueen
+from corewar.redqueen.problem import RedQueen, packed
 from corewar.redqueen.settings import Settings
 from corewar.warrior import Warrior
 from gossip.payload import to_label
@@ -63,11 +63,11 @@ class Gauntlet(_Fixed):
     """
 
     def breed(self, style: str, request: Request) -> Child | None:
-        parent, mates = self._family(request)
         random = Random(request.seed)
         if request.number >= _FIRST_SEARCHES and random.random() > _SEARCH_SHARE:
             return self._mutant(STYLES[style], request, random)
-        return _packed(Breeder(style, self.rules).breed(request.seed, parent, mates, ()))
+        parent, mates = self._family(request)
+        return packed(Breeder(style, self.rules).breed(request.seed, parent, mates, ()))
 
     def _mutant(self, style: Style, request: Request, random: Random) -> Child | None:
         parent, mates = self._family(request)
@@ -80,7 +80,7 @@ class Gauntlet(_Fixed):
         if parent is None:
             return Child(variation.create().to_bytes())
         mutant = variation.mutate(parent, mates)
-        return _packed(breeder.Child(mutant, variation.origin(mutant)))
+        return packed(breeder.Child(mutant, variation.origin(mutant)))
 
     def _nearest(self, cell: int, request: Request) -> list[Warrior]:
         def distance(elite: Elite[Scored]) -> float:
@@ -114,8 +114,4 @@ class KingOfTheHill(_Fixed):
     def breed(self, style: str, request: Request) -> Child | None:
         parent, mates = self._family(request)
         elites = [parent, *mates] if parent else mates
-        return _packed(HillBreeder(style, self.hill, self.grid).breed(request.seed, parent, elites))
-
-
-def _packed(child: breeder.Child | None) -> Child | None:
-    return child and Child(child.warrior.to_bytes(), [each.id for each in child.parents])
+        return packed(HillBreeder(style, self.hill, self.grid).breed(request.seed, parent, elites))

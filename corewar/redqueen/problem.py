@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from backends import Message, Prompt
 from corewar.assembler import RedcodeError, assemble
-from corewar.genetic import DEFAULT_STYLE, STYLES, Breeder
+from corewar.genetic import DEFAULT_STYLE, STYLES, Breeder, breeder
 from corewar.mars import evaluate
 from corewar.redqueen import prompts
 from corewar.redqueen.settings import MAX_CELLS, Settings
@@ -113,13 +113,13 @@ class RedQueen(Problem):
         child = Breeder(style, self.rules).breed(
             request.seed, parent, mates, self._opponents(request.pool)
         )
-        return Child(child.warrior.to_bytes(), [each.id for each in child.parents])
+        return packed(child)
 
     def polish(self, request: Request) -> Child | None:
         assert request.parent
         warrior = self.warrior(request.parent.solution.candidate)
-        breeder = Breeder(DEFAULT_STYLE, self.rules)
-        tuned = breeder.polish(request.seed, warrior, self._opponents(request.pool))
+        tuner = Breeder(DEFAULT_STYLE, self.rules)
+        tuned = tuner.polish(request.seed, warrior, self._opponents(request.pool))
         return Child(tuned.to_bytes(), [warrior.id])
 
     def _family(self, request: Request) -> tuple[Warrior | None, list[Warrior]]:
@@ -138,6 +138,10 @@ class RedQueen(Problem):
 
     def _with_starters(self, pool: Pool) -> tuple[Warrior, ...]:
         return (*self.starting_opponents, *(Warrior.from_bytes(code, self.rules) for code in pool))
+
+
+def packed(child: breeder.Child | None) -> Child | None:
+    return child and Child(child.warrior.to_bytes(), [each.id for each in child.parents])
 
 
 # Every call is given all the elites.
